@@ -1,0 +1,1 @@
+"""Cross-validated model search with the answers of scikit-learn, much faster."""

@@ -1,0 +1,1 @@
+"""The numerical engine of foldwise: arrays in, arrays out."""
