@@ -1,0 +1,1 @@
+"""Tables as people have them, read into arrays for the engine."""
