@@ -23,7 +23,9 @@ def read_text(path: str | PathLike[str]) -> str:
         raise InputError(f"{path} is a damaged or cut-off gzip file. Copy it again.") from error
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from error
-    match = charset_normalizer.from_bytes(data, cp_isolation=ENCODINGS, threshold=1.0).best()
+    matches = charset_normalizer.from_bytes(data, cp_isolation=ENCODINGS, threshold=1.0)
+    # Not best(), which ranks Windows-1252 above valid UTF-8 that holds signs such as '≥'.
+    match = min(matches, key=lambda match: ENCODINGS.index(match.encoding), default=None)
     if match is None or "\0" in (text := str(match)):
         raise InputError(f"{path} is not a text file. Save it as text in UTF-8.")
     return text

@@ -1,0 +1,105 @@
+"""The outcome column as class labels, with the event stated and never guessed."""
+
+import math
+import operator
+import re
+
+import numpy as np
+from numpy.typing import NDArray
+
+from foldwise.errors import InputError
+from foldwise.tables.grid import Grid
+from foldwise.tables.levels import Levels, level_key, read_levels
+from foldwise.tables.spelling import RELATION, fold, number
+from foldwise.tables.wording import count, listing
+
+MAX_GRADES = 20
+SELF_EVIDENT = (["0", "1"], ["false", "true"])
+THRESHOLD = re.compile(rf"\s*({RELATION})\s*(.+?)\s*")
+COMPARISONS = {  # Each relation's test, and the relation of the other class.
+    ">=": (operator.ge, "<"),
+    ">": (operator.gt, "<="),
+    "<=": (operator.le, ">"),
+    "<": (operator.lt, ">="),
+}
+
+
+def read_outcome(grid: Grid, column: int, event: str | None) -> Levels:
+    """Return the classes and each row's class; of two classes, the second is the event."""
+    name = grid.names[column]
+    subject = f"{grid.source}: the outcome '{name}'"
+    levels = read_levels(grid.cells[:, column], name)
+    classes = levels.names
+    if len(classes) < 2:
+        found = f"only one class, '{classes[0]}'" if classes else "no values"
+        raise InputError(f"{subject} has {found}. A model needs rows of at least two classes.")
+
+    # A label wins over a threshold, because classes may be called '<50' and '>=50'.
+    is_event = np.array([event is not None and level_key(c) == level_key(event) for c in classes])
+    if event and not is_event.any() and (threshold := THRESHOLD.fullmatch(event)):
+        return _cut(grid, column, levels, *threshold.groups())
+    _require_classes(subject, levels)
+    if event is None:
+        if len(classes) == 2 and [fold(label) for label in classes] not in SELF_EVIDENT:
+            raise InputError(
+                f"{subject} has the classes {listing(classes)}. Say which is the event, "
+                f"for example --event '{classes[1]}'."
+            )
+        return levels
+    if not is_event.any():
+        raise InputError(
+            f"{subject} has no class '{event}'. Give --event one of {listing(classes)}."
+        )
+    chosen = classes[is_event.argmax()]
+    rest = classes[is_event.argmin()] if len(classes) == 2 else f"not {chosen}"
+    return _binary(levels, is_event, [rest, chosen])
+
+
+def _require_classes(subject: str, levels: Levels) -> None:
+    """Refuse measurements and identifiers, whose every value would pass for a class."""
+    values = np.array([number(label) for label in levels.names])
+    grades = values[~np.isnan(values)]
+    is_sparse = len(values) > max(2, (levels.codes >= 0).sum() / 2)
+    if len(grades) > MAX_GRADES or (is_sparse and len(grades) == len(values)):
+        raise InputError(
+            f"{subject} looks continuous, with {len(values)} values from {grades[0]:g} to "
+            f"{grades[-1]:g}. Make it binary with a threshold, for example "
+            f"--event '>={grades[len(grades) // 2]:g}'."
+        )
+    if is_sparse:
+        raise InputError(
+            f"{subject} has {len(values)} different values ({listing(levels.names)}), too many "
+            "for its rows to be classes. Check that --outcome names the right column."
+        )
+
+
+def _cut(grid: Grid, column: int, levels: Levels, relation: str, limit: str) -> Levels:
+    relation = relation.replace("≥", ">=").replace("≤", "<=")
+    event = relation + limit
+    if math.isnan(number(limit)):
+        raise InputError(f"--event '{event}' needs a plain number, for example '{relation}2'.")
+    grades = np.array([number(label) for label in levels.names])
+    if np.isnan(grades).any():
+        row = np.isin(levels.codes, np.flatnonzero(np.isnan(grades))).argmax()
+        why = f"is not a plain number. Correct the cell, or replace '{event}' with a class's name."
+        raise grid.refuse(row, column, why)
+    compare, opposite = COMPARISONS[relation]
+    is_event = compare(grades, number(limit))
+    if is_event.all() or not is_event.any():
+        raise InputError(
+            f"{grid.source}: --event '{event}' leaves only one class, because "
+            f"'{grid.names[column]}' runs from {grades[0]:g} to {grades[-1]:g}. "
+            "Choose a threshold within that range."
+        )
+    return _binary(levels, is_event, [opposite + limit, event])
+
+
+def _binary(levels: Levels, is_event: NDArray[np.bool_], classes: list[str]) -> Levels:
+    notes = list(levels.notes)
+    if len(levels.names) > 2:
+        rest = [name for name, chosen in zip(levels.names, is_event, strict=True) if not chosen]
+        notes.append(
+            f"The event '{classes[1]}' is set against {count(len(rest), 'other value')}: "
+            f"{listing(rest)}."
+        )
+    return Levels(classes, np.where(levels.codes < 0, -1, is_event[levels.codes]), notes)
