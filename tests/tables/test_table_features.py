@@ -61,7 +61,7 @@ def test_doubtful_cells_are_refused_by_column_and_row(read_columns, columns, mes
 
 
 def test_text_becomes_indicators_in_its_place(read_columns):
-    chemo = ["None", " cisplatin", "Cisplatin", "NA", "cetuximab", "cisplatin"]
+    chemo = ["None", " cisplatin", "Cisplatin.", "NA", "cetuximab", "cisplatin"]
     table = read_columns({"a": DOSES[:6], "chemo": chemo, "b": DOSES[6:12]})
     assert table.names == ["a", "chemo=cetuximab", "chemo=cisplatin", "chemo=None", "b"]
     assert table.n_features == 3

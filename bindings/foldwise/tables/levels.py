@@ -21,9 +21,9 @@ class Levels:
 
 
 def level_key(cell: str) -> tuple[float, str]:
-    """Return what '1' shares with '1.0', and 'Male' with ' MALE'; it also sorts levels."""
+    """Return what '1' shares with '1.0', and 'Male' with ' MALE.'; it also sorts levels."""
     value = number(cell)
-    return (math.inf, fold(cell)) if math.isnan(value) else (value, "")
+    return (math.inf, fold(cell).removesuffix(".")) if math.isnan(value) else (value, "")
 
 
 def read_levels(column: NDArray, name: str) -> Levels:
@@ -42,5 +42,5 @@ def read_levels(column: NDArray, name: str) -> Levels:
     codes = {cell: order[key] for cell, key in keys.items()}
     names = [max(sorted(spellings[key]), key=spellings[key].__getitem__) for key in order]
     merged = [spelling for key in order if len(spellings[key]) > 1 for spelling in spellings[key]]
-    notes = [f"Letter case is ignored in '{name}', which has {listing(merged)}."] if merged else []
+    notes = [f"Like spellings in '{name}' are merged: {listing(merged)}."] if merged else []
     return Levels(names, np.array([codes.get(cell, -1) for cell in cells], np.int64), notes)

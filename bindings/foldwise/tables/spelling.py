@@ -50,4 +50,4 @@ def tidy(cell: str) -> str:
 
 def fold(cell: str) -> str:
     """Return what all spellings of a name have in common."""
-    return tidy(cell).casefold()
+    return unicodedata.normalize("NFKC", tidy(cell)).casefold()
