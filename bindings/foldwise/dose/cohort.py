@@ -1,17 +1,16 @@
-"""Files and folders read into each patient's DVHs, with every file's errors told together."""
+"""Files and folders read into each patient's DVHs."""
 
 import os
 import warnings
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from rich.console import Console
 from rich.progress import track
 
-from foldwise.dose.formats.curves import Declared, Entry
+from foldwise.dose.findings import Findings
+from foldwise.dose.formats.curves import CUT_OFF, Declared, Entry
 from foldwise.dose.formats.dicom import StructureSets, is_dicom, read_dicom
 from foldwise.dose.formats.drees import is_drees, read_drees
 from foldwise.dose.formats.eclipse import is_eclipse, read_eclipse
@@ -20,7 +19,7 @@ from foldwise.dose.histogram import DVH
 from foldwise.errors import InputError
 from foldwise.tables.spelling import fold
 from foldwise.tables.text import read_text
-from foldwise.tables.wording import count, listing
+from foldwise.tables.wording import listing
 
 PathLike = str | os.PathLike[str]
 Cohort = dict[str, dict[str, DVH]]
@@ -50,10 +49,13 @@ def read_dvhs(
         Each structure's DVH, under its name as the file spells it.
     """
     declared = Declared(form, dose_unit, volume_unit, prescription)
-    cohort = _read(find_files([path]), declared, lambda name: name)
+    cohort = _Collector(lambda name: name).read(find_files([path]), declared, progress=False)
     if len(cohort) > 1:
         raise InputError(f"{path} holds {len(cohort)} patients. Read it with read_cohort.")
-    return next(iter(cohort.values()))
+    (dvhs,) = cohort.values()
+    if not dvhs:
+        raise InputError(f"No structure in {path} has any volume.")
+    return dvhs
 
 
 def read_cohort(
@@ -111,11 +113,20 @@ def read_cohort(
             spellings.setdefault(fold(name), name) if fold(name) in wanted or not wanted else None
         )
 
-    cohort = _read(files, declared, choose, file_ids=file_ids, progress=progress, is_cohort=True)
+    collector = _Collector(choose, file_ids)
+    cohort = collector.read(files, declared, progress)
     if absent := wanted - {fold(name) for dvhs in cohort.values() for name in dvhs}:
         raise InputError(
             f"No patient has {listing(sorted(spellings[name] for name in absent))}. The files "
             f"name: {', '.join(sorted(seen, key=fold))}."
+        )
+    if not any(cohort.values()):
+        raise InputError(f"No structure in {listing(list(map(str, files)))} has any volume.")
+    if collector.numbered:
+        key = "".join(f"\n  file-{n} is {path}" for n, path in enumerate(collector.numbered, 1))
+        warnings.warn(
+            f"Files with no patient ID are numbered; --file-ids uses their names instead:{key}",
+            stacklevel=2,
         )
     return cohort
 
@@ -144,101 +155,66 @@ def _walk(folder: Path) -> Iterator[Path]:
 
 
 @dataclass
-class _Findings:
-    """Errors and warnings, each told once for a file with all the curves that it concerns."""
+class _Collector:
+    """Gathers curves by patient, allowing each one plan, and one curve for each structure."""
 
-    errors: dict[tuple[Path, str], list[str]] = field(default_factory=lambda: defaultdict(list))
-    notes: dict[tuple[Path, str], list[str]] = field(default_factory=lambda: defaultdict(list))
+    choose: Callable[[str], str | None]  # From a file's spelling to a name, or None to skip it.
+    file_ids: bool = False
+    cohort: Cohort = field(default_factory=dict)
+    numbered: list[Path] = field(default_factory=list)
+    plans: dict[str, tuple[str, Path]] = field(default_factory=dict)
+    origins: dict[tuple[str, str], Path] = field(default_factory=dict)
 
-    @contextmanager
-    def about(self, path: Path, subject: str = "") -> Iterator[None]:
-        with warnings.catch_warnings(record=True) as caught:
-            warnings.simplefilter("always")
-            try:
-                yield
-            except (InputError, OSError) as error:
-                self.errors[path, str(error)].append(subject)
-        for warning in caught:
-            self.notes[path, str(warning.message)].append(subject)
+    def read(self, files: Sequence[Path], declared: Declared, progress: bool) -> Cohort:
+        findings, structure_sets, console = Findings(), StructureSets(files), Console(stderr=True)
+        quiet = not (progress and console.is_terminal)
+        for path in track(files, "Reading DVHs", console=console, transient=True, disable=quiet):
+            entries = []
+            with findings.about(path):
+                entries = list(_entries(path, structure_sets, declared))
+            patients = {entry.patient for entry in entries}
+            given_id = self._given_id(path, patients)
+            for entry in entries:
+                owner = f"{entry.patient}/" if len(patients) > 1 else ""
+                with findings.about(path, owner + entry.structure):
+                    self._add(path, given_id or entry.patient, entry)
+        findings.tell()
+        if not self.cohort:
+            raise InputError(f"No DVH found in {listing(list(map(str, files))) or 'the folder'}.")
+        return self.cohort
 
-    def tell(self) -> None:
-        for line in self._lines(self.notes):
-            warnings.warn(line, stacklevel=4)
-        if lines := self._lines(self.errors):
-            n_files = len({path for path, _ in self.errors})
-            title = [f"{count(n_files, 'file')} cannot be used."] if n_files > 1 else []
-            raise InputError("\n".join(title + lines))
+    def _given_id(self, path: Path, patients: set[str]) -> str | None:
+        """Return the ID to use for a file's only patient, unless the file's own will do."""
+        if self.file_ids and len(patients) == 1 and not is_drees(path):
+            return Path(path.name.removesuffix(".gz")).stem
+        if patients != {""}:
+            return None
+        self.numbered.append(path)
+        return f"file-{len(self.numbered)}"
 
-    @staticmethod
-    def _lines(findings: dict[tuple[Path, str], list[str]]) -> list[str]:
-        lines = []
-        for (path, text), subjects in findings.items():
-            place = f"{path}, {listing(subjects)}" if any(subjects) else str(path)
-            is_placed = text.startswith(str(path))  # The shared text and table readers name it.
-            lines.append(place + text.removeprefix(str(path)) if is_placed else f"{place}: {text}")
-        return lines
-
-
-def _read(
-    files: Sequence[Path],
-    declared: Declared,
-    choose: Callable[[str], str | None],
-    *,
-    file_ids: bool = False,
-    progress: bool = False,
-    is_cohort: bool = False,
-) -> Cohort:
-    cohort: Cohort = {}
-    plans: dict[str, tuple[str, Path]] = {}
-    origins: dict[tuple[str, str], Path] = {}
-    findings, structure_sets, console = _Findings(), StructureSets(files), Console(stderr=True)
-    numbered: list[str] = []
-    quiet = not (progress and console.is_terminal)
-    for path in track(files, "Reading DVHs", console=console, transient=True, disable=quiet):
-        entries = []
-        with findings.about(path):
-            entries = list(_entries(path, structure_sets, declared))
-        patients = {entry.patient for entry in entries}
-        if file_ids and len(patients) == 1 and not is_drees(path):
-            entries = [
-                e._replace(patient=Path(path.name.removesuffix(".gz")).stem) for e in entries
-            ]
-        elif "" in patients:
-            numbered.append(f"file-{len(numbered) + 1} is {path}")
-            entries = [e._replace(patient=e.patient or f"file-{len(numbered)}") for e in entries]
-
-        for patient, plan, structure, build in entries:
-            dvhs = cohort.setdefault(patient, {})
-            with findings.about(path, f"{patient}/{structure}" if len(patients) > 1 else structure):
-                if not structure:
-                    raise InputError("A curve has no structure name.")
-                if plan and (first := plans.setdefault(patient, (plan, path)))[0] != plan:
-                    raise InputError(
-                        f"Patient {patient} has two plans, here and in {first[1]}. Keep one, "
-                        "or export their sum."
-                    )
-                if (name := choose(structure)) is None:
-                    continue
-                if twin := origins.get((patient, name)):
-                    raise InputError(
-                        f"Patient {patient} already has a curve for this structure in {twin}. "
-                        "Keep one plan for each patient, and one curve for each name."
-                    )
-                origins[patient, name] = path
-                if dvh := build():
-                    dvhs[name] = dvh
-    findings.tell()
-    if not cohort or not (is_cohort or any(cohort.values())):
-        raise InputError(
-            f"No DVH found in {listing([str(path) for path in files]) or 'the folder'}."
-        )
-    if numbered and is_cohort:
-        warnings.warn(
-            "Files with no patient ID are numbered; --file-ids uses their names instead:\n  "
-            + "\n  ".join(numbered),
-            stacklevel=3,
-        )
-    return cohort
+    def _add(self, path: Path, patient: str, entry: Entry) -> None:
+        dvhs = self.cohort.setdefault(patient, {})
+        if not entry.structure:
+            raise InputError("A curve has no structure name.")
+        if entry.plan:
+            plan, origin = self.plans.setdefault(patient, (entry.plan, path))
+            if plan != entry.plan:
+                raise InputError(
+                    f"Patient {patient} has two plans, here and in {origin}. Keep one, or export "
+                    "their sum."
+                )
+        if (name := self.choose(entry.structure)) is None:
+            return
+        if twin := self.origins.get((patient, name)):
+            raise InputError(
+                f"Patient {patient} already has a curve for this structure in {twin}. Keep one "
+                "plan for each patient, and one curve for each name."
+            )
+        self.origins[patient, name] = path
+        if dvh := entry.build():
+            dvhs[name] = dvh
+        else:
+            warnings.warn("No volume, so no DVH.", stacklevel=1)
 
 
 def _entries(path: Path, structure_sets: StructureSets, declared: Declared) -> Iterator[Entry]:
@@ -246,7 +222,8 @@ def _entries(path: Path, structure_sets: StructureSets, declared: Declared) -> I
         return read_drees(path, declared)
     if is_dicom(path):
         return read_dicom(path, structure_sets, declared)
-    text = read_text(path)
+    if not (text := read_text(path)).strip():
+        raise InputError(f"The file is empty. {CUT_OFF}")
     return (
         read_eclipse(text, declared) if is_eclipse(text) else read_table(str(path), text, declared)
     )

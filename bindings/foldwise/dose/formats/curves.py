@@ -22,7 +22,6 @@ from foldwise.tables.spelling import fold
 
 UNITS = {"gy": "Gy", "cgy": "cGy", "%": "%"} | dict.fromkeys(["cc", "cm3", "cm³", "ml"], "cc")
 MAX_REMAINDER = 1e-3  # The share of the volume on which a complete curve may end.
-PATIENT_ID = re.compile(r"(?:(?:patient|pat|subject|case)[ ._]*)?id|mrn", re.I)
 CUT_OFF = "The file looks cut off. Export or copy it again."
 
 

@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from foldwise.dose.formats.curves import PATIENT_ID, Column, Declared, Entry, build_dvh
+from foldwise.dose.formats.curves import Column, Declared, Entry, build_dvh
+from foldwise.dose.formats.headings import PATIENT_ID
 from foldwise.dose.histogram import DVH
 from foldwise.errors import InputError
 
@@ -59,8 +60,9 @@ def _records(path: Path) -> Iterator[tuple[str, dict[str, Any]]]:
         raise InputError("No DREES database found: a struct array 'ddbs' with 'dvh_' fields.")
     for place, record in enumerate(records, start=1):
         ids = (value for name, value in record.items() if PATIENT_ID.fullmatch(name))
-        patient = next((value for value in ids if isinstance(value, str | Real)), f"drees-{place}")
-        yield (patient.strip() if isinstance(patient, str) else f"{patient:.15g}"), record
+        patient = next((value for value in ids if isinstance(value, str | Real)), "")
+        label = patient.strip() if isinstance(patient, str) else f"{patient:.15g}"
+        yield label or f"drees-{place}", record
 
 
 def _build(matrix: Any, declared: Declared) -> DVH | None:

@@ -17,7 +17,7 @@ from foldwise.tables.spelling import fold, number, tidy
 
 SIGNATURE = re.compile(r"^[ \t]*type[ \t]*:.{0,30}dose volume histogram", re.I | re.M)
 STRUCTURE = re.compile(r"\n[ \t]*structure[ \t]*:", re.I)
-HEADINGS = re.compile(r"\n(?![^\n]*:)([^\n]*\][^\n]*)")  # The first line with a unit and no key.
+HEADINGS = re.compile(r"\n(?![^\n]*:)((?:[^\n\]]*\]){2}[^\n]*)")  # Two units and no key.
 HEADING = re.compile(r"([^\[\]]*)\[([^\[\]]*)\]?")
 PLAN = re.compile(r"\n[ \t]*plan(?: sum)?[ \t]*:", re.I)
 MAX_PREAMBLE = 10_000

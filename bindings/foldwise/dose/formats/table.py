@@ -6,82 +6,71 @@ goes with the dose columns to its left. Names and units may take a row each.
 
 import csv
 import io
-import math
 import re
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from functools import partial
-from itertools import islice, pairwise
+from itertools import chain, islice
+from typing import NamedTuple
 
 import numpy as np
 
-from foldwise.dose.formats.curves import PATIENT_ID, Column, Declared, Entry, build_dvh, stated_form
+from foldwise.dose.formats.curves import Column, Declared, Entry, build_dvh, stated_form
+from foldwise.dose.formats.headings import (
+    DOSE,
+    PATIENT,
+    PATIENT_ID,
+    PERSON,
+    PLAN,
+    STRUCTURE,
+    VOLUME,
+    Heading,
+    add_units,
+    find,
+    read_headings,
+)
 from foldwise.dose.histogram import DVH
 from foldwise.errors import InputError
 from foldwise.tables.delimited import MAX_HEADER_ROW, SEPARATORS
 from foldwise.tables.grid import Grid, Row, build_grid, n_filled
 from foldwise.tables.numeric import Numbers, read_numbers
-from foldwise.tables.spelling import fold, number, tidy
-
-UNIT = r"(?:c?gy|%|cc|cm[3³]|mm[3³]|ml)"
-FULL_UNIT = rf"(?P<unit>{UNIT}(?: ?/ ?{UNIT})?)"
-HEADING = re.compile(
-    rf"(?P<label>.*?)(?:[ _]?[(\[]|[ _]){FULL_UNIT}(?: of (?P<cc>[\d.,]+) ?cc)?[)\]]?", re.I
-)
-UNIT_CELL = re.compile(rf"[(\[]?{FULL_UNIT}[)\]]?(?: (?P<cc>[\d.,]+))?", re.I)
-PREFIX = r"(?:(?:rel|relative|abs|absolute|cumulative|differential)[ ._]*)?"
-SUFFIX = r"(?:[ ._]*(?:rel|abs))?"
-DOSE = re.compile(rf"{PREFIX}dose{SUFFIX}", re.I)
-VOLUME = re.compile(rf"{PREFIX}(?:vol|volume|dvolume ?/ ?ddose){SUFFIX}", re.I)
-PAIRED_DOSE = re.compile(r"(.+?)(?:_DvhArray)?[ _]dose", re.I)
-PAIRED_VOLUME = re.compile(r"(.+?)(?:_DvhArray)?[ _](?:value|volume)", re.I)
-PATIENT = re.compile(r"patient|pat|subject|case", re.I)
-STRUCTURE = re.compile(r"(?:structure|roi|organ)(?:[ ._]*name)?", re.I)
-PLAN = re.compile(r"plan(?:[ ._]*(?:id|name))?", re.I)
-PERSON = re.compile(r"(?:(?:patient|pat|first|last)[ ._]*)?name|surname", re.I)
+from foldwise.tables.spelling import fold, tidy
 
 
-@dataclass
-class Heading:
-    label: str
-    unit: str | None = None
-    volume_cc: float | None = None
-    structure: str = ""
-
-
-@dataclass
-class Curve:
+class Curve(NamedTuple):
     """The places of one curve's columns."""
 
+    structure: str
     doses: list[int]
-    volumes: list[int] = field(default_factory=list)
+    volumes: list[int]
 
 
 def read_table(source: str, text: str, declared: Declared) -> Iterator[Entry]:
     rows, top = _split(text)
     header, body = rows[top], rows[top + 1 :]
-    headings = _headings(header.cells)
-    form = stated_form(" ".join(cell for row in rows[: top + 1] for cell in row.cells))
-    if any(heading.volume_cc is not None for heading in headings):
-        form = form or "cumulative"  # SlicerRT's layout.
-    if body and _add_units(headings, body[0].cells):
+    headings = read_headings(header.cells)
+    if body and add_units(headings, body[0].cells):
         body = body[1:]
-        if any(heading.volume_cc is not None for heading in headings):
-            form = form or "cumulative"  # Brainlab's layout.
+    top_rows = [row.cells for row in rows[: top + 1]]
+    form = stated_form(" ".join(chain.from_iterable(top_rows)))
+    if any(heading.volume_cc is not None for heading in headings):
+        form = form or "cumulative"  # These are SlicerRT's or Brainlab's headings.
     declared = replace(declared, form=form or declared.form)
 
-    plans, structures = _find(headings, PLAN), _find(headings, STRUCTURE)
-    curves = _curves(headings, rows[top - 1].cells if top else [], is_long=structures is not None)
-    repeats = [row.cells for row in rows[: top + 1]]
-    grid = build_grid(source, header, (row for row in body if row.cells not in repeats))
+    grid = build_grid(source, header, (row for row in body if row.cells not in top_rows))
     numbers = read_numbers(grid)
-    keys = [_patient_column(grid, headings), plans, structures]
-    for (patient, plan, structure), members in _groups(grid, keys).items():
-        for name, curve in curves:
+    keys = [_patient_columns(grid, headings), find(headings, PLAN), find(headings, STRUCTURE)]
+    above = top_rows[-2] if top else []
+    curves = _long_curves(headings) if keys[-1] else _wide_curves(headings, above, numbers)
+    groups = defaultdict(list)
+    for row, key in enumerate(zip(*(_labels(grid, columns) for columns in keys), strict=True)):
+        groups[key].append(row)
+    for (patient, plan, structure), members in groups.items():
+        for curve in curves:
             build = partial(_build, grid, numbers, members, headings, curve, declared)
-            yield Entry(patient, plan, structure or name, build)
+            yield Entry(patient, plan, structure or curve.structure, build)
 
 
 def _split(text: str) -> tuple[list[Row], int]:
@@ -101,7 +90,7 @@ def _split(text: str) -> tuple[list[Row], int]:
 def _header_place(text: str, separator: str) -> int | None:
     with suppress(csv.Error):  # Under the wrong separator, a wide row is one oversized cell.
         for place, row in enumerate(islice(_rows(text, separator), MAX_HEADER_ROW)):
-            if n_filled(row.cells) > 1 and _find(_headings(row.cells), DOSE) is not None:
+            if n_filled(row.cells) > 1 and find(read_headings(row.cells), DOSE):
                 return place
     return None
 
@@ -111,110 +100,75 @@ def _rows(text: str, separator: str) -> Iterator[Row]:
     return (Row(place, cells) for place, cells in enumerate(reader, 1) if n_filled(cells))
 
 
-def _headings(cells: list[str]) -> list[Heading]:
-    headings = []
-    for cell in map(tidy, cells):
-        match = HEADING.fullmatch(cell)
-        headings.append(Heading(match["label"], *_units(match)) if match else Heading(cell))
-    for heading in headings:
-        is_quantity = DOSE.fullmatch(heading.label) or VOLUME.fullmatch(heading.label)
-        if is_quantity and "rel" in fold(heading.label):
-            heading.unit = heading.unit or "%"
-    # 'Lung Dose' is a dose only beside 'Lung Value': structures have names like 'Low Dose'.
-    for left, right in pairwise(headings):
-        dose, volume = PAIRED_DOSE.fullmatch(left.label), PAIRED_VOLUME.fullmatch(right.label)
-        if dose and volume and dose[1] == volume[1] and not DOSE.fullmatch(left.label):
-            left.label, right.label, right.structure = "dose", "volume", volume[1]
-    return headings
+def _long_curves(headings: list[Heading]) -> list[Curve]:
+    if not (volumes := find(headings, VOLUME)):
+        raise InputError("The table has structure and dose columns, but no 'Volume' column.")
+    return [Curve("", find(headings, DOSE), volumes)]
 
 
-def _units(match: re.Match[str]) -> tuple[str, float | None]:
-    volume_cc = number((match["cc"] or "").replace(",", "."))
-    return match["unit"], None if math.isnan(volume_cc) else volume_cc
-
-
-def _add_units(headings: list[Heading], cells: list[str]) -> bool:
-    """Take units from the row under the header, if that is what it holds."""
-    matches = [UNIT_CELL.fullmatch(tidy(cell)) for cell in cells]
-    if sum(map(bool, matches)) < n_filled(cells):
-        return False
-    for heading, match in zip(headings, matches, strict=False):
-        if match:
-            heading.unit, heading.volume_cc = _units(match)
-    return True
-
-
-def _find(headings: list[Heading], pattern: re.Pattern[str]) -> int | None:
-    return next(
-        (at for at, heading in enumerate(headings) if pattern.fullmatch(heading.label)), None
-    )
-
-
-def _curves(headings: list[Heading], above: list[str], is_long: bool) -> list[tuple[str, Curve]]:
-    doses = [at for at, heading in enumerate(headings) if DOSE.fullmatch(heading.label)]
-    volumes = [at for at, heading in enumerate(headings) if VOLUME.fullmatch(heading.label)]
-    if is_long:
-        if not volumes:
-            raise InputError("The table has structure and dose columns, but no 'Volume' column.")
-        return [("", Curve(doses, volumes))]
-
-    curves: list[tuple[str, Curve]] = []
-    axis: list[int] = []
-    title = ""
+def _wide_curves(headings: list[Heading], above: list[str], numbers: Numbers) -> list[Curve]:
+    doses, volumes = find(headings, DOSE), find(headings, VOLUME)
     # One name over one pair of columns cannot be told from a title, which may name the patient.
     titles = dict(enumerate(above)) if len(volumes) > 1 and n_filled(above) > 1 else {}
+    is_remark = numbers.is_word.any(axis=0) & np.isnan(numbers.values).all(axis=0)
+    remarks = set(np.flatnonzero(is_remark).tolist())
+    # Neighbouring dose columns are one axis in several units. A lone axis serves both its sides.
+    axes = [run.tolist() for run in np.split(doses, np.flatnonzero(np.diff(doses) > 1) + 1)]
+    starts = {axis[0]: axis for axis in axes}
+    axis = axes[0] if len(axes) == 1 else []
+    curves: list[Curve] = []
     for at, heading in enumerate(headings):
-        cell = titles.get(at, "")
-        if at in doses:
-            axis, title = ([*axis, at], cell or title) if at - 1 in doses else ([at], cell)
-        elif axis and heading.label and not _is_key(heading):
-            name = heading.structure or (tidy(cell or title) if at in volumes else heading.label)
+        axis = starts.get(at, axis)
+        if heading.label and at not in remarks and _is_volume(heading):
+            if not axis:
+                raise InputError(f"Column {at + 1} has no dose column to its left.")
+            name = heading.structure or heading.label
+            if VOLUME.fullmatch(name):
+                name = tidy(titles.get(at, "")) or tidy(titles.get(axis[0], ""))
             if not name:
                 raise InputError(
                     f"Column {at + 1} holds a volume, but of no named structure. Add a "
                     "'Structure' column, or put the structure's name in the column's heading."
                 )
-            last = curves[-1][1] if curves and curves[-1][0] == name else None
-            if last and last.doses == axis and headings[last.volumes[-1]].unit != heading.unit:
-                last.volumes.append(at)
+            if curves and (curves[-1].structure, curves[-1].doses) == (name, axis):
+                curves[-1].volumes.append(at)  # The same curve in another unit.
             else:
-                curves.append((name, Curve(axis, [at])))
+                curves.append(Curve(name, axis, [at]))
     if not curves:
-        raise InputError("The table has no volumes to the right of its dose column.")
+        raise InputError("The table has a dose column, but no volumes.")
     return curves
 
 
-def _is_key(heading: Heading) -> bool:
-    return any(pattern.fullmatch(heading.label) for pattern in (PATIENT_ID, PATIENT, PLAN, PERSON))
+def _is_volume(heading: Heading) -> bool:
+    return not any(
+        pattern.fullmatch(heading.label) for pattern in (DOSE, PATIENT_ID, PATIENT, PLAN, PERSON)
+    )
 
 
-def _patient_column(grid: Grid, headings: list[Heading]) -> int | None:
+def _patient_columns(grid: Grid, headings: list[Heading]) -> list[int]:
     """Find the IDs. A column called just 'patient' could hold names, which have no digits."""
-    if (column := _find(headings, PATIENT_ID)) is not None:
-        return column
-    if (column := _find(headings, PATIENT)) is not None:
-        for cell in set(grid.cells[:, column].tolist()):
-            if cell.strip() and not re.search(r"\d", cell):
-                raise InputError(
-                    f"The column '{grid.names[column]}' may hold patients' names. If it holds "
-                    "IDs, call it 'patient ID'."
-                )
-    return column
+    if columns := find(headings, PATIENT_ID):
+        return columns
+    columns = find(headings, PATIENT)
+    if any(label and not re.search(r"\d", label) for label in set(_labels(grid, columns))):
+        raise InputError(
+            f"The column '{grid.names[columns[0]]}' may hold patients' names, since a cell has no "
+            "digit. If it holds IDs, call it 'patient ID'."
+        )
+    return columns
 
 
-def _groups(grid: Grid, keys: list[int | None]) -> dict[tuple[str, ...], list[int]]:
-    """Gather the rows of each patient, plan and structure."""
-    labels = []
-    for column in keys:
-        cells = [""] * len(grid.cells) if column is None else grid.cells[:, column].tolist()
-        spellings = {cell: tidy(cell) for cell in set(cells)}
-        labels.append([spellings[cell] for cell in cells])
-        if column is not None and "" in labels[-1] and any(labels[-1]):
-            raise grid.refuse(labels[-1].index(""), column, "is empty. Fill it in on every row.")
-    groups = defaultdict(list)
-    for row, key in enumerate(zip(*labels, strict=True)):
-        groups[key].append(row)
-    return groups
+def _labels(grid: Grid, columns: list[int]) -> list[str]:
+    """Return the first of these columns, if any, with one spelling for each of its values."""
+    if not columns:
+        return [""] * len(grid.cells)
+    cells = grid.cells[:, columns[0]].tolist()
+    first: dict[str, str] = {}
+    spellings = {cell: first.setdefault(fold(cell), tidy(cell)) for cell in dict.fromkeys(cells)}
+    labels = [spellings[cell] for cell in cells]
+    if "" in labels:
+        raise grid.refuse(labels.index(""), columns[0], "is empty. Fill it in on every row.")
+    return labels
 
 
 def _build(
@@ -237,7 +191,7 @@ def _build(
     is_used[0] |= not is_used[:n_doses].any()
     n_rows = filled[-1] + 1
     problems = {
-        "is not a number. Correct the cell.": np.isnan(values),
+        "is not a number. Correct the cell.": ~np.isfinite(values),
         "could have decimals or thousands. Save the table with decimal points and without "
         "thousands separators.": numbers.is_ambiguous[cells],
     }
