@@ -1,1 +1,39 @@
-"""Cross-validated model search with the answers of scikit-learn, much faster."""
+"""Cross-validated model search with the answers of scikit-learn, much faster.
+
+Names load on first use, so that the command line need not import scikit-learn.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from foldwise.errors import InputError as InputError
+    from foldwise.estimators.svc import SVC as SVC
+    from foldwise.model_selection.search import GridSearchCV as GridSearchCV
+    from foldwise.model_selection.search import RandomizedSearchCV as RandomizedSearchCV
+    from foldwise.model_selection.validation import cross_val_predict as cross_val_predict
+    from foldwise.model_selection.validation import cross_val_score as cross_val_score
+    from foldwise.model_selection.validation import cross_validate as cross_validate
+
+_HOMES = {
+    "GridSearchCV": "model_selection.search",
+    "InputError": "errors",
+    "RandomizedSearchCV": "model_selection.search",
+    "SVC": "estimators.svc",
+    "cross_val_predict": "model_selection.validation",
+    "cross_val_score": "model_selection.validation",
+    "cross_validate": "model_selection.validation",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name == "__version__":
+        return import_module("importlib.metadata").version("foldwise")
+    if name not in _HOMES:
+        raise AttributeError(f"module 'foldwise' has no attribute '{name}'")
+    return getattr(import_module(f"foldwise.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted(_HOMES)

@@ -1,0 +1,1 @@
+"""Searches and cross-validation: turns objects of scikit-learn into a plan, and back."""

@@ -1,0 +1,163 @@
+"""Running candidates on the engine, and scoring them."""
+
+import time
+from collections.abc import Callable
+from contextlib import nullcontext
+from functools import partial
+from typing import Any, TypeVar
+
+import numpy as np
+from sklearn.model_selection._validation import _score
+from sklearn.utils.metaestimators import _safe_split
+from sklearn.utils.validation import _check_method_params, _check_sample_weight
+
+from foldwise.model_selection.exact import configure, fit_exactly
+from foldwise.model_selection.external import one_blas_thread
+from foldwise.model_selection.scoring import find_metric, is_pooled
+from foldwise.model_selection.sheet import Sheet
+from foldwise.model_selection.stand_in import StandIn
+from foldwise.model_selection.task import Task
+from foldwise.model_selection.translate import Params, Translator
+from foldwise_engine.evaluate import evaluate
+from foldwise_engine.held_out import HeldOut, pool
+from foldwise_engine.jit import Floats
+from foldwise_engine.metrics import Judge
+from foldwise_engine.plan import Candidate, Dataset, External, Plan, Split
+from foldwise_engine.results import Fits, SplitResult
+from foldwise_engine.status import UNCONVERGED
+from foldwise_engine.workers import Threads
+
+T = TypeVar("T")
+
+_KEPT_BYTES = 512 << 20  # Held-out outputs beyond this are kept only if a scorer needs them.
+
+
+def row_weights(task: Task, weights: Any) -> Floats | None:
+    return None if weights is None else _check_sample_weight(weights, task.labels, dtype=np.float64)
+
+
+def run_plan(
+    task: Task,
+    translator: Translator,
+    plan: Plan,
+    n_threads: int,
+    reduce: Callable[[int, SplitResult], T],
+) -> list[T]:
+    reads_values = any(
+        not (steps and isinstance(steps[0], External)) for steps, _ in plan.candidates
+    )
+    weights = row_weights(task, task.fit_params.get(translator.weights_name))
+    data = Dataset(task.values if reads_values else None, task.labels, len(task.classes), weights)
+    with one_blas_thread() if translator.runs_foreign_code else nullcontext():
+        return evaluate(data, plan, Threads(n_threads), reduce)
+
+
+def fit_on_split(task: Task, params: Params, split: Split) -> Any:
+    """A real fitted estimator for one candidate of the fast path."""
+    estimator = configure(task.estimator, params)
+    X, y = _safe_split(estimator, task.X, task.y, split.train)
+    return fit_exactly(estimator, X, y, _check_method_params(task.X, task.fit_params, split.train))
+
+
+class FastPath:
+    """Fills a sheet's rows for the candidates that the engine knows."""
+
+    def __init__(
+        self, task: Task, sheet: Sheet, scorers: dict[str, Any], score_training_rows: bool
+    ) -> None:
+        self._task, self._sheet, self._scorers = task, sheet, scorers
+        self._sides = ("test", "train") if score_training_rows else ("test",)
+        self._metrics = {
+            name: find_metric(scorer, task.classes) for name, scorer in scorers.items()
+        }
+        self._weights = row_weights(task, task.score_params.get("sample_weight"))
+
+    def run(
+        self,
+        translator: Translator,
+        candidates: dict[int, Candidate],
+        params: list[Params],
+        n_threads: int,
+    ) -> None:
+        task, sheet = self._task, self._sheet
+        splits = task.splits
+        if "train" in self._sides:
+            splits = [Split(train, np.concatenate([test, train])) for train, test in splits]
+        n_outputs = len(params) * sum(len(split.test) for split in splits)
+        keep = (
+            8 * n_outputs * max(len(task.classes), 2) <= _KEPT_BYTES
+            or None in self._metrics.values()
+            or any(map(is_pooled, self._scorers.values()))
+        )
+        for side in self._sides:
+            for name in filter(self._metrics.get, self._metrics):
+                sheet.column(side, name)
+        indices = list(candidates)
+        plan = Plan(list(candidates.values()), splits)
+        reduced = run_plan(task, translator, plan, n_threads, partial(self._reduce, indices, keep))
+        for number, (errors, _) in enumerate(reduced):
+            for place in sorted(errors):
+                sheet.fail((indices[place], number), errors[place])
+        if not keep:
+            return
+
+        outputs = [sides for _, sides in reduced]
+        sheet.held_out = HeldOut.join(
+            task.labels, len(task.classes), task.splits, [sides["test"] for sides in outputs]
+        )
+        for name, scorer in self._scorers.items():
+            if is_pooled(scorer):
+                pooled = pool(sheet.held_out, [scorer.metric], self._weights)[0]
+                sheet.column("test", name)[indices] = pooled[indices]
+            elif self._metrics[name] is None:
+                for number, sides in enumerate(outputs):
+                    self._call_scorer(name, number, sides, {at: params[at] for at in indices})
+
+    def _reduce(
+        self, indices: list[int], keep: bool, number: int, result: SplitResult
+    ) -> tuple[dict[int, Exception], dict[str, Fits]]:
+        """Compute the engine's own metrics, on a worker. Outputs get a row for every candidate."""
+        task, sheet, started = self._task, self._sheet, time.perf_counter()
+        split, kept = task.splits[number], {}
+        for side in self._sides:
+            rows = getattr(split, side)
+            part = slice(0, len(rows)) if side == "test" else slice(len(split.test), None)
+            scores, predicted = result.scores[:, part], result.predicted[:, part]
+            weights = None if self._weights is None else self._weights[rows]
+            judge = Judge(task.labels[rows], scores, predicted, len(task.classes), weights)
+            for name, metric in self._metrics.items():
+                if metric is not None:
+                    sheet.column(side, name)[indices, number] = judge(metric)
+            if keep:
+                kept[side] = fits = Fits.missing(sheet.shape[0], len(rows), len(task.classes))
+                fits.scores[indices], fits.predicted[indices] = scores, predicted
+        sheet.is_unconverged[indices, number] = result.status == UNCONVERGED
+        sheet.fit_time[indices, number] = result.seconds
+        sheet.score_time[indices, number] = (time.perf_counter() - started) / len(indices)
+        return result.errors, kept
+
+    def _call_scorer(
+        self, name: str, number: int, outputs: dict[str, Fits], candidates: dict[int, Params]
+    ) -> None:
+        """Score one split with a scorer that the engine lacks, on the caller's thread."""
+        task, sheet, split = self._task, self._sheet, self._task.splits[number]
+        has_all_classes = len(np.unique(task.labels[split.train])) == len(task.classes)
+        for side, fits in outputs.items():
+            rows = getattr(split, side)
+            X, y = _safe_split(task.estimator, task.X, task.y, rows, split.train)
+            extras = _check_method_params(task.X, task.score_params, rows)
+            if sheet.is_multimetric and not _takes_weights(self._scorers[name]):
+                extras.pop("sample_weight", None)
+            for index, params in candidates.items():
+                if (index, number) in sheet.failures:
+                    continue
+                started, fit = time.perf_counter(), partial(fit_on_split, task, params, split)
+                stored = task.classes, fits.scores[index], fits.predicted[index]
+                model = StandIn(task.estimator, fit, X, *stored) if has_all_classes else fit()
+                value = _score(model, X, y, self._scorers[name], extras, sheet.error_score)
+                sheet.record(side, name, (index, number), value)
+                sheet.score_time[index, number] += time.perf_counter() - started
+
+
+def _takes_weights(scorer: Any) -> bool:
+    return not hasattr(scorer, "_accept_sample_weight") or scorer._accept_sample_weight()

@@ -1,0 +1,161 @@
+"""Grid and randomised search."""
+
+import time
+import warnings
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from joblib import parallel_config
+from sklearn import model_selection
+from sklearn.base import is_classifier
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.metrics._scorer import _MultimetricScorer
+from sklearn.model_selection._search import BaseSearchCV
+from sklearn.utils._param_validation import StrOptions
+from sklearn.utils.validation import _check_method_params, indexable
+
+from foldwise.errors import InputError
+from foldwise.model_selection.dispatch import cross_evaluate
+from foldwise.model_selection.exact import configure, fit_exactly
+from foldwise.model_selection.results import format_results
+from foldwise.model_selection.scoring import OWN_NAMES, by_name, make_scorer
+from foldwise.model_selection.sheet import Sheet
+from foldwise.model_selection.task import Task
+from foldwise.model_selection.translate import Params
+
+_SCORING = {"scoring": [*BaseSearchCV._parameter_constraints["scoring"], StrOptions(OWN_NAMES)]}
+
+_DOCSTRING = """{summary}
+
+    It has the parameters and attributes of `sklearn.model_selection.{name}`, of which it is a
+    subclass, except that `n_jobs=None` uses all cores. `scoring` also takes "sensitivity",
+    "specificity", "spearman", and pooled metrics such as "pooled_roc_auc".
+
+    Attributes
+    ----------
+    cv_results_ : dict
+        With one more key, "converged": whether all of a candidate's fits are certified optimal.
+    held_out_ : HeldOut or None
+        Every candidate's scores and predictions for the test rows. None if no candidate ran on the
+        engine, or if they would take over 512 MB.
+    path_ : {{"engine", "scikit-learn", "mixed"}}
+        What fitted the candidates.
+    path_reason_ : str
+        Why.
+    """
+
+
+class _Search(BaseSearchCV):
+    def _candidates(self) -> list[Params]:
+        raise NotImplementedError
+
+    def _get_scorers(self) -> tuple[Any, Any]:
+        scorer = make_scorer(self.estimator, self.scoring, self.error_score)
+        if not isinstance(scorer, _MultimetricScorer) or callable(self.scoring):
+            return scorer, "score"
+        self._check_refit_for_multimetric(by_name(scorer))
+        return scorer, self.refit
+
+    def fit(self, X: Any, y: Any = None, **params: Any) -> Self:
+        """Try every candidate on every split, then refit the best on all rows.
+
+        Parameters
+        ----------
+        X : array-like, data frame or sparse matrix of shape (n_samples, n_features)
+        y : array-like of shape (n_samples,), optional
+        **params
+            `groups` for the splitter, and parameters of the estimator's `fit`.
+        """
+        if getattr(self, "_skl_callbacks", None):
+            self.path_, self.path_reason_ = "scikit-learn", "callbacks expect a call for each fit"
+            self.held_out_ = None
+            with parallel_config(n_jobs=-1):
+                return super().fit(X, y, **params)
+        self._validate_params()
+        scorer, _ = self._get_scorers()
+        X, y = indexable(X, y)
+        routed = self._get_routed_params_for_fit(_check_method_params(X, params))
+        splitter = model_selection.check_cv(self.cv, y, classifier=is_classifier(self.estimator))
+        folds = list(splitter.split(X, y, **routed.splitter.split))
+        task = Task(self.estimator, X, y, folds, routed.estimator.fit, routed.scorer.score)
+        candidates = self._candidates()
+        if self.verbose > 0:
+            print(
+                f"Fitting {len(folds)} folds for each of {len(candidates)} candidates, "
+                f"totalling {len(folds) * len(candidates)} fits"
+            )
+        sheet = cross_evaluate(
+            task,
+            candidates,
+            scorer,
+            n_jobs=self.n_jobs,
+            verbose=self.verbose,
+            pre_dispatch=self.pre_dispatch,
+            error_score=self.error_score,
+            return_train_score=self.return_train_score,
+        )
+        results = format_results(sheet, candidates)
+        if sheet.is_multimetric:
+            self._check_refit_for_multimetric(sheet.metric_names())
+        if self.refit or not sheet.is_multimetric:
+            self._choose(results, self.refit if sheet.is_multimetric else "score", sheet)
+        if self.refit:
+            self._refit(task, is_fast=self.best_index_ not in sheet.reasons)
+
+        self.cv_results_, self.held_out_ = results, sheet.held_out
+        self.n_splits_, self.multimetric_ = len(folds), sheet.is_multimetric
+        self.scorer_ = by_name(scorer) if isinstance(scorer, _MultimetricScorer) else scorer
+        self.path_, self.path_reason_ = sheet.describe_path()
+        return self
+
+    def _choose(self, results: dict[str, Any], metric: Any, sheet: Sheet) -> None:
+        if not callable(self.refit) and np.isnan(results[f"mean_test_{metric}"]).all():
+            raise InputError(
+                "No candidate has a score on every split, so none can be the best. The warnings "
+                "give the cause; often some folds hold only one class. Use fewer, stratified "
+                "folds, or a pooled metric such as scoring='pooled_roc_auc'."
+            )
+        self.best_index_ = self._select_best_index(self.refit, metric, results)
+        self.best_params_ = results["params"][self.best_index_]
+        if not callable(self.refit):
+            self.best_score_ = results[f"mean_test_{metric}"][self.best_index_]
+        if sheet.is_unconverged[self.best_index_].any():
+            message = f"The best candidate, {self.best_params_}, did not converge on every split."
+            warnings.warn(message, ConvergenceWarning, stacklevel=3)
+
+    def _refit(self, task: Task, is_fast: bool) -> None:
+        best, started = configure(self.estimator, self.best_params_), time.perf_counter()
+        if is_fast:
+            fit_exactly(best, task.X, task.y, task.fit_params)
+        else:
+            best.fit(*([task.X] if task.y is None else [task.X, task.y]), **task.fit_params)
+        self.best_estimator_, self.refit_time_ = best, time.perf_counter() - started
+        if hasattr(best, "feature_names_in_"):
+            self.feature_names_in_ = best.feature_names_in_
+
+
+class GridSearchCV(_Search, model_selection.GridSearchCV):
+    __doc__ = _DOCSTRING.format(
+        summary="Exhaustive search over a grid of parameters.", name="GridSearchCV"
+    )
+    _parameter_constraints: ClassVar = (
+        model_selection.GridSearchCV._parameter_constraints | _SCORING
+    )
+
+    def _candidates(self) -> list[Params]:
+        return list(model_selection.ParameterGrid(self.param_grid))
+
+
+class RandomizedSearchCV(_Search, model_selection.RandomizedSearchCV):
+    __doc__ = _DOCSTRING.format(
+        summary="Search over parameters drawn at random.", name="RandomizedSearchCV"
+    )
+    _parameter_constraints: ClassVar = (
+        model_selection.RandomizedSearchCV._parameter_constraints | _SCORING
+    )
+
+    def _candidates(self) -> list[Params]:
+        sampler = model_selection.ParameterSampler(
+            self.param_distributions, self.n_iter, random_state=self.random_state
+        )
+        return list(sampler)

@@ -1,0 +1,207 @@
+"""Cross-validating one estimator."""
+
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from sklearn import get_config, model_selection
+from sklearn.base import is_classifier
+from sklearn.utils.validation import indexable
+
+from foldwise.cores import count_jobs
+from foldwise.errors import InputError
+from foldwise.model_selection.dispatch import cross_evaluate
+from foldwise.model_selection.exact import configure
+from foldwise.model_selection.fast_path import fit_on_split, run_plan
+from foldwise.model_selection.scoring import make_scorer
+from foldwise.model_selection.sheet import warn_if_unconverged
+from foldwise.model_selection.task import Task
+from foldwise.model_selection.translate import Translator, Unknown
+from foldwise_engine.plan import Candidate, Plan
+from foldwise_engine.status import UNCONVERGED
+
+
+def _make_task(estimator: Any, X: Any, y: Any, groups: Any, cv: Any, params: Any) -> Task:
+    X, y, groups = indexable(X, y, groups)
+    splitter = model_selection.check_cv(cv, y, classifier=is_classifier(estimator))
+    return Task(estimator, X, y, list(splitter.split(X, y, groups=groups)), params or {})
+
+
+def _is_routed(params: Any, groups: Any) -> bool:
+    """Whether scikit-learn's metadata routing has something to deliver."""
+    return get_config()["enable_metadata_routing"] and (bool(params) or groups is not None)
+
+
+def cross_validate(
+    estimator: Any,
+    X: Any,
+    y: Any = None,
+    *,
+    groups: Any = None,
+    scoring: Any = None,
+    cv: Any = None,
+    n_jobs: int | None = None,
+    verbose: int = 0,
+    params: dict[str, Any] | None = None,
+    pre_dispatch: Any = "2*n_jobs",
+    return_train_score: bool = False,
+    return_estimator: bool = False,
+    return_indices: bool = False,
+    error_score: Any = np.nan,
+) -> dict[str, Any]:
+    """Score an estimator on each split, by one metric or several.
+
+    As `sklearn.model_selection.cross_validate`, except that `n_jobs=None` uses all cores and
+    `scoring` takes the extra names of `foldwise.GridSearchCV`.
+
+    Returns
+    -------
+    dict
+        Arrays with an entry per split: "fit_time", "score_time" and "test_<metric>", and on request
+        "train_<metric>", "estimator" and "indices".
+    """
+    if not (error_score == "raise" or isinstance(error_score, Real)):
+        raise InputError(f"error_score must be 'raise' or a number, not {error_score!r}.")
+    scorer = make_scorer(estimator, scoring, error_score)
+    options: dict[str, Any] = {
+        "n_jobs": count_jobs(n_jobs),
+        "verbose": verbose,
+        "pre_dispatch": pre_dispatch,
+        "error_score": error_score,
+        "return_train_score": return_train_score,
+    }
+    if _is_routed(params, groups):
+        options |= {"return_estimator": return_estimator, "return_indices": return_indices}
+        return model_selection.cross_validate(
+            estimator, X, y, groups=groups, scoring=scorer, cv=cv, params=params, **options
+        )
+
+    task = _make_task(estimator, X, y, groups, cv, params)
+    sheet = cross_evaluate(task, [{}], scorer, keep_estimator=return_estimator, **options)
+    results: dict[str, Any] = {"fit_time": sheet.fit_time[0], "score_time": sheet.score_time[0]}
+    if return_estimator:
+        results["estimator"] = sheet.estimators or [
+            configure(estimator, {})
+            if (0, number) in sheet.failures
+            else fit_on_split(task, {}, split)
+            for number, split in enumerate(task.splits)
+        ]
+    if return_indices:
+        results["indices"] = dict(
+            zip(("train", "test"), zip(*task.folds, strict=True), strict=True)
+        )
+    for name in sheet.metric_names():
+        for side, columns in sheet.metrics.items():
+            if name in columns:
+                results[f"{side}_{name}"] = columns[name][0]
+    return results
+
+
+def cross_val_score(
+    estimator: Any,
+    X: Any,
+    y: Any = None,
+    *,
+    groups: Any = None,
+    scoring: Any = None,
+    cv: Any = None,
+    n_jobs: int | None = None,
+    verbose: int = 0,
+    params: dict[str, Any] | None = None,
+    pre_dispatch: Any = "2*n_jobs",
+    error_score: Any = np.nan,
+) -> Any:
+    """Score an estimator on each split, by one metric. See `cross_validate`.
+
+    Returns
+    -------
+    ndarray of shape (n_splits,)
+    """
+    if isinstance(scoring, list | tuple | set | dict):
+        raise InputError("cross_val_score takes one metric. Use cross_validate for several.")
+    return cross_validate(
+        estimator,
+        X,
+        y,
+        groups=groups,
+        scoring={"score": make_scorer(estimator, scoring, error_score)},
+        cv=cv,
+        n_jobs=n_jobs,
+        verbose=verbose,
+        params=params,
+        pre_dispatch=pre_dispatch,
+        error_score=error_score,
+    )["test_score"]
+
+
+def cross_val_predict(
+    estimator: Any,
+    X: Any,
+    y: Any = None,
+    *,
+    groups: Any = None,
+    cv: Any = None,
+    n_jobs: int | None = None,
+    verbose: int = 0,
+    params: dict[str, Any] | None = None,
+    pre_dispatch: Any = "2*n_jobs",
+    method: str = "predict",
+) -> Any:
+    """Each row's output from the model that was trained without it.
+
+    As `sklearn.model_selection.cross_val_predict`, except that `n_jobs=None` uses all cores.
+
+    Returns
+    -------
+    ndarray
+        What `method` returns, in the order of X.
+    """
+    n_jobs = count_jobs(n_jobs)
+    if method in ("predict", "decision_function") and not _is_routed(params, groups):
+        task = _make_task(estimator, X, y, groups, cv, params)
+        outputs = _predict_quickly(task, method, n_jobs)
+        if outputs is not None:
+            return outputs
+        cv, groups = task.folds, None  # The splitter may be random, or spent.
+    return model_selection.cross_val_predict(
+        estimator,
+        X,
+        y,
+        groups=groups,
+        cv=cv,
+        n_jobs=n_jobs,
+        verbose=verbose,
+        params=params,
+        pre_dispatch=pre_dispatch,
+        method=method,
+    )
+
+
+def _predict_quickly(task: Task, method: str, n_threads: int) -> Any:
+    """None where scikit-learn must do it."""
+    translator = Translator(task)
+    candidate = translator({})
+    if isinstance(candidate, Unknown):
+        return None
+    if not isinstance(candidate, Candidate):
+        raise candidate
+    rows = np.concatenate([test for _, test in task.splits])
+    if not np.array_equal(np.sort(rows), np.arange(len(task.labels))):
+        raise InputError("cross_val_predict only works for partitions: each row tested once.")
+    lacks_a_class = any(
+        len(set(task.labels[train])) < len(task.classes) for train, _ in task.splits
+    )
+    if method == "decision_function" and lacks_a_class:
+        return None
+
+    plan = Plan([candidate], task.splits)
+    results = run_plan(task, translator, plan, n_threads, lambda number, result: result)
+    for result in results:
+        for error in result.errors.values():
+            raise error
+    warn_if_unconverged(np.array([result.status == UNCONVERGED for result in results]))
+    if method == "predict":
+        outputs = task.classes[np.concatenate([result.predicted[0] for result in results])]
+    else:
+        outputs = np.concatenate([result.scores[0] for result in results])
+    return outputs[np.argsort(rows)]

@@ -1,0 +1,1 @@
+"""Feature selection with the interface of scikit-learn."""

@@ -1,0 +1,102 @@
+"""Solving a batch on one fold. This is the step that another backend would replace."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from foldwise_engine.jit import Floats, Ints
+from foldwise_engine.learners.svm.gram import Points
+from foldwise_engine.learners.svm.jobs import CENTRED_PRODUCTS, PRECOMPUTED, Batch, resolve
+from foldwise_engine.learners.svm.layout import given_points, make_points, pad_segments
+from foldwise_engine.learners.svm.path import Solutions, solve_jobs
+from foldwise_engine.learners.svm.scratch import make_scratch
+from foldwise_engine.learners.svm.voting import vote
+from foldwise_engine.learners.weights import weigh_classes
+from foldwise_engine.prepare.fold import Fold
+from foldwise_engine.results import FitError, Fits
+from foldwise_engine.workers import Worker
+
+_SMALL_MATRIX = 4 << 20  # Bytes that stay in the processor's cache.
+_WIDE = 32  # Features beyond which reading a measure from memory beats computing it again.
+
+
+class Problem(NamedTuple):
+    """A fold's rows, laid out for the solver."""
+
+    points: Points
+    classes: Ints  # Those among the training rows.
+    rows: Ints  # The training rows that have a positive weight, by class.
+    places: Ints  # Where they are among the solver's rows, which include padding.
+    centre: Floats | None  # What was subtracted from the features.
+
+
+def lay_out(fold: Fold, batch: Batch, worker: Worker) -> Problem:
+    classes = np.flatnonzero(np.bincount(fold.labels[fold.train]))
+    if len(classes) < 2:
+        raise FitError("The training rows hold only one class; an SVM needs at least two.")
+    kept = fold.train if fold.weights is None else fold.train[fold.weights[fold.train] > 0]
+    labels = fold.labels[kept]
+    segments = [kept[labels == label] for label in classes]
+    if not all(len(segment) for segment in segments):
+        raise FitError("Every training row of one class has a zero weight. Drop that class's rows.")
+    order, starts, real = pad_segments([*segments, fold.test])
+    n_rows, places = int(starts[-2]), real[: len(kept)]
+    centre = None
+    if batch.geometry == PRECOMPUTED:
+        points = given_points(fold.values.T[np.ix_(order[:n_rows], order)], starts)
+    else:
+        features = fold.take(order, batch.max_width)
+        is_dense = isinstance(features, np.ndarray)
+        if is_dense and batch.geometry == CENTRED_PRODUCTS:
+            centre = features[:n_rows].mean(axis=0)
+            features -= centre
+        size = 8 * n_rows * len(order)
+        is_worth_keeping = size < _SMALL_MATRIX or features.shape[1] > _WIDE
+        keep = batch.n_kernels > 1 and is_worth_keeping and 2 * size < worker.memory
+        points = make_points(features[:n_rows], features, starts, worker.buffers, keep)
+    return Problem(points, classes, order[places], places, centre)
+
+
+def solve(fold: Fold, batch: Batch, worker: Worker) -> tuple[Problem, np.ndarray, Solutions]:
+    """Return the problem, the jobs as they were run, and their solutions."""
+    key = batch.geometry, batch.max_width
+    problem = worker.recall(fold, key, lambda: lay_out(fold, batch, worker))
+    points = problem.points
+    jobs = resolve(batch.jobs, fold)
+    if batch.geometry == PRECOMPUTED:
+        jobs["width"] = 0
+    n_rows, n_classes = len(points.depths), len(problem.classes)
+    by_class = weigh_classes(batch.class_weight, fold.labels[fold.train], fold.n_classes)
+    if not (by_class[problem.classes] > 0).all():
+        raise FitError("Every class needs a positive class weight.")
+    weights = np.zeros(n_rows)
+    weights[problem.places] = by_class[fold.labels[problem.rows]]
+    if fold.weights is not None:
+        weights[problem.places] *= fold.weights[problem.rows]
+
+    shape = len(jobs), n_classes * (n_classes - 1) // 2
+    out = Solutions(
+        multipliers=np.empty((len(jobs), n_classes - 1, n_rows)),
+        scores=np.empty((*shape, points.starts[-1] - n_rows)),
+        intercepts=np.empty(shape),
+        status=np.empty(shape, np.int64),
+        steps=np.empty(shape, np.int64),
+        is_flat=np.empty(shape, np.bool_),
+    )
+    room = worker.memory - (0 if batch.geometry == PRECOMPUTED else points.measures.nbytes)
+    cache_bytes = max(batch.cache_size * 2**20, room)
+    solve_jobs(jobs, weights, make_scratch(points, cache_bytes, worker.buffers, worker.cancel), out)
+    worker.check_cancelled()
+    return problem, jobs, out
+
+
+def run_batch(batch: Batch, fold: Fold, worker: Worker) -> Fits:
+    """Fit the batch's candidates on the fold's training rows, and score its test rows."""
+    problem, _, out = solve(fold, batch, worker)
+    scores, winners = vote(out.scores[:, :, : len(fold.test)], batch.break_ties)
+    if fold.n_classes > len(problem.classes):
+        present = np.stack([-scores, scores], axis=-1) if scores.ndim == 2 else scores
+        scores = np.full((*winners.shape, fold.n_classes), -np.inf)
+        scores[:, :, problem.classes] = present
+    jobs = batch.job_of
+    return Fits(scores[jobs], problem.classes[winners[jobs]], out.status.max(axis=1)[jobs])

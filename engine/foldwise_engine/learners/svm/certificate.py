@@ -1,0 +1,69 @@
+"""What is checked and derived once the solver has stopped."""
+
+import math
+
+from foldwise_engine.jit import subroutine
+from foldwise_engine.learners.svm.dual import Dual, count_free, slack
+from foldwise_engine.simd import (
+    LANES,
+    absolute,
+    fma,
+    largest,
+    load,
+    maximum,
+    minimum,
+    smallest,
+    splat,
+    store,
+    total,
+    where,
+)
+
+
+@subroutine
+def snap_to_bounds(dual: Dual, size: int, largest_entry: float) -> None:
+    """Put multipliers that only round-off keeps off a bound onto it.
+
+    One such multiplier would count as free, and send the intercept to an end of its interval.
+    """
+    sizes = splat(0.0)
+    for t in range(0, size, LANES):
+        sizes = maximum(absolute(load(dual.beta, t)), sizes)
+    # Where kernel values are huge, tiny multipliers are real: leave any that shift a score.
+    dust = min(1e-11 * largest(sizes), 1e-9 / largest_entry)
+    for t in range(0, size, LANES):
+        beta, lower, upper = load(dual.beta, t), load(dual.lower, t), load(dual.upper, t)
+        nearest = where(beta - lower < upper - beta, lower, upper)
+        store(dual.beta, t, where(slack(dual, t) < dust, nearest, beta))
+
+
+@subroutine
+def find_intercept(dual: Dual, size: int, high: float, low: float) -> float:
+    """The mean residual of the free multipliers or, with none, the middle of the optimal range."""
+    residuals = splat(0.0)
+    for t in range(0, size, LANES):
+        residuals = residuals + where(slack(dual, t) > 0.0, load(dual.residual, t), 0.0)
+    count = count_free(dual, size)
+    return total(residuals) / count if count else 0.5 * (high + low)
+
+
+@subroutine
+def compare_with_constant(dual: Dual, size: int, intercept: float) -> tuple[float, float]:
+    """Return the primal objective's gain over the best constant model, and the scores' range.
+
+    The gain is per unit of cost. If it is positive, the optimal w is not zero.
+    """
+    objective = positive = negative = splat(0.0)
+    high, low = splat(-math.inf), splat(math.inf)
+    for t in range(0, size, LANES):
+        lower, upper, residual = load(dual.lower, t), load(dual.upper, t), load(dual.residual, t)
+        score = where(upper > 0.0, 1.0, -1.0) - residual
+        excess = residual - intercept
+        hinge = maximum(upper * excess, lower * excess)
+        objective = objective + fma(0.5 * load(dual.beta, t), score, hinge)
+        positive, negative = positive + upper, negative - lower
+        high = maximum(where(upper > lower, score, -math.inf), high)
+        low = minimum(where(upper > lower, score, math.inf), low)
+    costs = total(positive), total(negative)
+    gain = (2.0 * min(costs) - total(objective)) / (costs[0] + costs[1])
+    return gain, largest(high) - smallest(low)

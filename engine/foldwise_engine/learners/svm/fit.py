@@ -1,0 +1,120 @@
+"""One fit on one pair of classes: start, solve, certify."""
+
+import math
+
+from foldwise_engine.jit import Floats, subroutine
+from foldwise_engine.learners.svm.certificate import (
+    compare_with_constant,
+    find_intercept,
+    snap_to_bounds,
+)
+from foldwise_engine.learners.svm.dual import Dual, extremes
+from foldwise_engine.learners.svm.gram import Kernel
+from foldwise_engine.learners.svm.hybrid import SETBACKS_LEFT, Solver, is_spent, solve_block
+from foldwise_engine.learners.svm.row_cache import RowCache
+from foldwise_engine.learners.svm.working_set import Block, Pair, add_to_residuals, solve_by_blocks
+from foldwise_engine.simd import (
+    LANES,
+    absolute,
+    dot,
+    largest,
+    load,
+    maximum,
+    minimum,
+    splat,
+    store,
+    where,
+)
+from foldwise_engine.status import CONVERGED, OVERFLOW, UNCONVERGED
+
+_LARGEST_KERNEL_VALUE = 3.4e38  # As in LIBSVM, which stores them in single precision.
+_FINEST_TOL = 1e-13
+_LARGEST_RATIO = 1e6
+
+
+@subroutine
+def rescale(dual: Dual, pair: Pair, weights: Floats, old_c: float, new_c: float) -> None:
+    """Set the bounds for a C no lower than the last, and scale the solution up with them.
+
+    That keeps it feasible at a cost of O(n). With no multiplier at its bound, it is still optimal.
+    """
+    beta, residual, lower, upper = dual
+    bounded = splat(0.0)
+    for t in range(0, pair.size, LANES):
+        size = absolute(load(beta, t))
+        bounded = maximum(where(size >= old_c * load(weights, pair.rows[t]), size, 0.0), bounded)
+    is_scaled = largest(bounded) > 0.0 and new_c < _LARGEST_RATIO * old_c
+    ratio, scaled_c = (new_c / old_c, new_c) if is_scaled else (1.0, old_c)
+    for t in range(0, pair.size, LANES):
+        sign = 1.0 if t < pair.split else -1.0
+        size, weight = absolute(load(beta, t)), load(weights, pair.rows[t])
+        limit = scaled_c * weight  # The same product as the bound, so that it equals it exactly.
+        store(beta, t, sign * where(size >= old_c * weight, limit, minimum(ratio * size, limit)))
+        store(lower, t, minimum(sign * new_c * weight, 0.0))
+        store(upper, t, maximum(sign * new_c * weight, 0.0))
+        store(residual, t, sign - ratio * (sign - load(residual, t)))
+
+
+@subroutine
+def recompute(cache: RowCache, kernel: Kernel, pair: Pair, dual: Dual, block: Block) -> int:
+    """Compute the residuals afresh.
+
+    Return the number of support vectors, left with minus their multipliers in the block's scratch.
+    """
+    beta, rows, factors = dual.beta, block.rows, block.factors
+    for t in range(0, pair.size, LANES):
+        store(dual.residual, t, 1.0 if t < pair.split else -1.0)
+    count = 0
+    for t in range(pair.size):
+        rows[count], factors[count] = pair.rows[t], -beta[t]
+        count += beta[t] != 0.0
+    add_to_residuals(cache, kernel, pair, rows[:count], factors, dual.residual)
+    return count
+
+
+@subroutine
+def fit_pair(
+    cache: RowCache,
+    kernel: Kernel,
+    pair: Pair,
+    dual: Dual,
+    block: Block,
+    solver: Solver,
+    tol: float,
+) -> tuple[int, int, float]:
+    """Return the status, the number of support vectors (0 where w = 0), and the intercept."""
+    is_in_place = len(block.members) == 0
+    target = tol
+    while True:
+        if is_in_place:
+            solve_block(cache.values, dual, pair.size, solver, target)
+        else:
+            solve_by_blocks(cache, kernel, pair, dual, block, solver, target)
+        entries = splat(1e-300)
+        for t in range(0, pair.size if is_in_place else block.count[0], LANES):
+            entries = maximum(absolute(load(solver.diagonal, t)), entries)
+        largest_entry = largest(entries)
+        snap_to_bounds(dual, pair.size, largest_entry)
+        n_support = recompute(cache, kernel, pair, dual, block)
+        high, low = extremes(dual, pair.size)
+        intercept = find_intercept(dual, pair.size, high, low)
+        gain, spread = compare_with_constant(dual, pair.size, intercept)
+        if not (largest_entry < _LARGEST_KERNEL_VALUE and math.isfinite(gain)):
+            return OVERFLOW, n_support, intercept
+        status = CONVERGED if high - low < tol else UNCONVERGED
+
+        # A solution that does no better than a constant may be w = 0 plus the solver's error,
+        # which would rank rows. Tighten the tolerance until one or the other shows.
+        length = math.sqrt(dot(dual.beta, dual.beta, pair.size))
+        noise = _FINEST_TOL * max(1.0, largest_entry * length)
+        may_be_flat = solver.is_convex and gain < 0.1 * noise
+        if status == CONVERGED and may_be_flat and spread < min(100.0 * noise, 1e-3):
+            return CONVERGED, 0, float(round(intercept))  # The majority's sign, or 0 for a tie.
+        is_done = status == CONVERGED and not (may_be_flat and target > noise)
+        if is_done or is_spent(solver.totals, solver.cancel):
+            return status, n_support, intercept
+        if status == CONVERGED:
+            target = max(min(1e-2 * target, 1e-2 * spread), noise)
+        else:
+            solver.totals[SETBACKS_LEFT] -= 1
+            target *= 0.7

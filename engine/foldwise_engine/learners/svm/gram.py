@@ -1,0 +1,194 @@
+"""Kernel values between two sets of points.
+
+A kernel is a function of one measure: a squared distance or a dot product. Dense measures are
+summed feature by feature in order, so a value has the same bits whether it was computed alone, in
+a tile, or by extending the sum for fewer features. Distances subtract first, and so lose no digits
+on data far from the origin.
+"""
+
+import math
+from typing import NamedTuple
+
+from foldwise_engine.jit import Floats, Ints, subroutine
+from foldwise_engine.simd import (
+    LANES,
+    Vector,
+    absolute,
+    add_to_exponent,
+    fma,
+    load,
+    maximum,
+    splat,
+    store,
+    where,
+)
+
+LINEAR, POLYNOMIAL, RBF, SIGMOID = range(4)
+DENSE, SPARSE, GIVEN = range(3)
+
+_LOG2_E = math.log2(math.e)
+_ROUNDER = 1.5 * 2.0**52  # Adding this leaves the nearest integer in the low bits.
+_SMALLEST_EXPONENT = -900.0  # Keeps products clear of subnormal numbers, which are slow.
+_TILE_BYTES = 1 << 18
+
+
+class Kernel(NamedTuple):
+    """A kernel function on the first `width` features. LINEAR is gamma times the measure."""
+
+    kind: int
+    gamma: float
+    coef0: float
+    degree: int
+    width: int
+
+
+class Points(NamedTuple):
+    """The points behind a kernel matrix's rows and columns. Unused arrays are empty.
+
+    Columns come in segments, each a whole number of vectors long.
+    """
+
+    storage: int  # DENSE, SPARSE, or GIVEN where `measures` is all there is.
+    starts: Ints  # (n_segments + 1,) The first column of each segment.
+    rows: Floats  # (n_rows, n_features)
+    panels: Floats  # (n_columns / LANES, n_features, LANES)
+    measures: Floats  # (n_rows, n_columns) Kept, if there is room, for the next kernel.
+    depths: Ints  # (n_rows, n_segments) How many features `measures` has summed.
+    # Sparse points share one compressed matrix. Its first n_rows lines list each row's features.
+    # Then comes a line per segment and feature, which lists the columns that have that feature.
+    pointers: Ints
+    indices: Ints
+    entries: Floats
+    norms: Floats  # (n_rows + n_columns,) Squared lengths of sparse points.
+
+
+@subroutine
+def _exp2(x: Vector) -> Vector:
+    """2**x for x <= 0, to about one unit in the last place. NumPy's would cost a memory pass."""
+    x = maximum(_SMALLEST_EXPONENT, x)
+    rounded = x + _ROUNDER
+    f = x - (rounded - _ROUNDER)
+    # A Chebyshev fit of (2**f - 1) / f on [-1/2, 1/2].
+    p = fma(4.4549605981865186e-10, f, 7.072585949269223e-09)
+    p = fma(
+        fma(fma(p, f, 1.0178062445845774e-07), f, 1.321544258792169e-06), f, 1.525273382983612e-05
+    )
+    p = fma(
+        fma(fma(p, f, 1.540353044173605e-04), f, 1.3333558146416936e-03), f, 9.618129107606888e-03
+    )
+    p = fma(fma(fma(p, f, 0.0555041086648216), f, 0.24022650695910097), f, 0.6931471805599453)
+    return add_to_exponent(fma(p, f, 1.0), rounded)
+
+
+@subroutine
+def _apply(kernel: Kernel, measures: Floats, out: Floats, start: int, stop: int) -> None:
+    """Turn a stretch of one row of measures into kernel values."""
+    if kernel.kind == RBF:
+        rate = -kernel.gamma * _LOG2_E
+        for t in range(start, stop, LANES):
+            store(out, t, _exp2(rate * load(measures, t)))
+    elif kernel.kind == SIGMOID:
+        for t in range(start, stop, LANES):
+            x = fma(kernel.gamma, load(measures, t), kernel.coef0)
+            decay = _exp2(-2.0 * _LOG2_E * absolute(x))
+            store(out, t, where(x < 0.0, decay - 1.0, 1.0 - decay) / (1.0 + decay))
+    else:
+        for t in range(start, stop, LANES):
+            square = fma(kernel.gamma, load(measures, t), kernel.coef0)
+            power = square if kernel.degree & 1 else splat(1.0)
+            exponent = kernel.degree >> 1
+            while exponent:
+                square = square * square
+                if exponent & 1:
+                    power = power * square
+                exponent >>= 1
+            store(out, t, power)
+
+
+@subroutine
+def _measure_dense(
+    rows: Floats,
+    panels: Floats,
+    kernel: Kernel,
+    depth: int,
+    quad: tuple[int, int, int, int],
+    out: Floats,
+    lines: tuple[int, int, int, int],
+    start: int,
+    stop: int,
+) -> None:
+    """Add features from `depth` on to the measures of four rows, with the sums in registers."""
+    a, b, c, d = rows[quad[0]], rows[quad[1]], rows[quad[2]], rows[quad[3]]
+    for t in range(start, stop, LANES):
+        panel = t // LANES
+        sa = sb = sc = sd = splat(0.0)
+        if depth:
+            sa, sb = load(out, (lines[0], t)), load(out, (lines[1], t))
+            sc, sd = load(out, (lines[2], t)), load(out, (lines[3], t))
+        if kernel.kind == RBF:
+            for f in range(max(depth, 0), kernel.width):
+                x = load(panels, (panel, f, 0))
+                ga, gb, gc, gd = x - a[f], x - b[f], x - c[f], x - d[f]
+                sa, sb, sc, sd = fma(ga, ga, sa), fma(gb, gb, sb), fma(gc, gc, sc), fma(gd, gd, sd)
+        else:
+            for f in range(max(depth, 0), kernel.width):
+                x = load(panels, (panel, f, 0))
+                sa, sb = fma(x, a[f], sa), fma(x, b[f], sb)
+                sc, sd = fma(x, c[f], sc), fma(x, d[f], sd)
+        store(out, (lines[0], t), sa)
+        store(out, (lines[1], t), sb)
+        store(out, (lines[2], t), sc)
+        store(out, (lines[3], t), sd)
+
+
+@subroutine
+def _measure_sparse(points: Points, kernel: Kernel, row: int, segment: int, out: Floats) -> None:
+    pointers, indices, entries = points.pointers, points.indices, points.entries
+    start, stop = points.starts[segment], points.starts[segment + 1]
+    n_rows = len(points.depths)
+    for t in range(start, stop, LANES):
+        store(out, t, 0.0)
+    for own in range(pointers[row], pointers[row + 1]):
+        line = n_rows + segment * kernel.width + indices[own]
+        for other in range(pointers[line], pointers[line + 1]):
+            out[indices[other]] += entries[own] * entries[other]
+    if kernel.kind == RBF:
+        for t in range(start, stop, LANES):
+            lengths = load(points.norms, n_rows + t) + points.norms[row]
+            store(out, t, maximum(0.0, fma(-2.0, load(out, t), lengths)))
+
+
+@subroutine
+def fill_rows(
+    points: Points, kernel: Kernel, rows: Ints, slots: Ints, count: int, segment: int, out: Floats
+) -> None:
+    """Write one segment of the kernel row of rows[r] to out[slots[r]], for r < count."""
+    keep = len(points.measures) > 0
+    target, lines = (points.measures, rows) if keep else (out, slots)
+    depths = points.depths
+    first, last = points.starts[segment], points.starts[segment + 1]
+    stride = max(last - first, LANES)
+    if points.storage == DENSE:
+        stride = max(1, _TILE_BYTES // (8 * LANES * (kernel.width + 4))) * LANES
+    for start in range(first, last, stride):
+        stop = min(start + stride, last)
+        for r in range(0, count, 4):
+            end = min(r + 4, count)
+            depth = depths[rows[r], segment] if keep else 0
+            for s in range(r, end):
+                if keep and (depths[rows[s], segment] != depth or depth > kernel.width):
+                    depth = 0
+            if points.storage == DENSE and depth < kernel.width:
+                b, c, d = min(r + 1, end - 1), min(r + 2, end - 1), end - 1
+                quad = rows[r], rows[b], rows[c], rows[d]
+                places = lines[r], lines[b], lines[c], lines[d]
+                _measure_dense(
+                    points.rows, points.panels, kernel, depth, quad, target, places, start, stop
+                )
+            for s in range(r, end):
+                if points.storage == SPARSE and depth < kernel.width:
+                    _measure_sparse(points, kernel, rows[s], segment, target[lines[s]])
+                _apply(kernel, target[lines[s]], out[slots[s]], start, stop)
+    if keep:
+        for r in range(count):
+            depths[rows[r], segment] = kernel.width

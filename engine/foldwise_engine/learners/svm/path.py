@@ -1,0 +1,150 @@
+"""The batched solver: a list of fits on one set of points, warm-started from one another."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from foldwise_engine.cancel import is_raised
+from foldwise_engine.jit import Flags, Floats, Ints, kernel, subroutine
+from foldwise_engine.learners.svm.active_set import Basis
+from foldwise_engine.learners.svm.dual import Dual
+from foldwise_engine.learners.svm.fit import fit_pair, recompute, rescale
+from foldwise_engine.learners.svm.gram import SIGMOID, Kernel
+from foldwise_engine.learners.svm.hybrid import HANDOVER, STEPS_LEFT, Solver, allow
+from foldwise_engine.learners.svm.row_cache import CHUNK, RowCache, accumulate, fetch, forget
+from foldwise_engine.learners.svm.working_set import Block, Pair
+from foldwise_engine.simd import LANES, clear, dot, load, store
+from foldwise_engine.status import CONVERGED, OVERFLOW
+
+JOB = np.dtype(
+    [
+        ("width", np.int64),
+        ("kind", np.int64),
+        ("degree", np.int64),
+        ("coef0", np.float64),
+        ("gamma", np.float64),
+        ("C", np.float64),
+        ("tol", np.float64),
+        ("max_steps", np.float64),
+        ("seed", np.int64),  # An earlier job, with no higher a C, to start from; or -1.
+    ]
+)
+
+
+class Solutions(NamedTuple):
+    """What the jobs produce. A pair's score is positive for its first class, as in LIBSVM."""
+
+    multipliers: Floats  # (n_jobs, n_classes - 1, n_rows) A row's, against each other class.
+    scores: Floats  # (n_jobs, n_pairs, n_test_columns)
+    intercepts: Floats  # (n_jobs, n_pairs), like the rest.
+    status: Ints
+    steps: Ints
+    is_flat: Flags  # Where w = 0, so that every score is the intercept.
+
+
+class Scratch(NamedTuple):
+    cache: RowCache
+    dual: Dual
+    block: Block  # Of no capacity where the problem is solved in place, on the whole matrix.
+    basis: Basis
+    diagonal: Floats
+    totals: Floats
+    rows: Ints
+
+
+@subroutine
+def kernel_of(job: np.void) -> Kernel:
+    return Kernel(job["kind"], job["gamma"], job["coef0"], job["degree"], job["width"])
+
+
+@subroutine
+def _make_pair(starts: Ints, first: int, second: int, rows: Ints) -> Pair:
+    split = starts[first + 1] - starts[first]
+    size = split + starts[second + 1] - starts[second]
+    first_row, second_row = starts[first], starts[second] - split
+    for t in range(size):
+        rows[t] = t + (first_row if t < split else second_row)
+    return Pair(first, second, split, size, rows)
+
+
+@subroutine
+def _walk(
+    jobs: np.ndarray,
+    begin: int,
+    end: int,
+    pair: Pair,
+    index: int,
+    weights: Floats,
+    scratch: Scratch,
+    out: Solutions,
+) -> None:
+    """Fit the jobs of one kernel on the pair of classes numbered `index`."""
+    cache, dual, block, totals = scratch.cache, scratch.dual, scratch.block, scratch.totals
+    function = kernel_of(jobs[begin])
+    is_convex = function.kind != SIGMOID and function.coef0 >= 0.0
+    solver = Solver(scratch.diagonal, scratch.basis, totals, is_convex, cache.cancel)
+    for j in range(begin, end):
+        job, seed = jobs[j], jobs[j]["seed"]
+        if seed >= 0 and not (is_convex and out.status[seed, index] == CONVERGED):
+            seed = -1
+        if seed < begin or seed != j - 1:
+            block.count[0] = scratch.basis.size[0] = totals[HANDOVER] = 0
+            clear(dual.beta, pair.size)
+            for t in range(0, pair.size if seed >= 0 else 0, LANES):
+                against = pair.second - 1 if t < pair.split else pair.first
+                store(dual.beta, t, load(out.multipliers, (seed, against, pair.rows[t])))
+            recompute(cache, function, pair, dual, block)
+        rescale(dual, pair, weights, jobs[seed if seed >= 0 else j]["C"], job["C"])
+        allow(totals, job["max_steps"], pair.size)
+        status, n_support, intercept = fit_pair(
+            cache, function, pair, dual, block, solver, job["tol"]
+        )
+
+        for t in range(0, pair.size, LANES):
+            against = pair.second - 1 if t < pair.split else pair.first
+            store(out.multipliers, (j, against, pair.rows[t]), load(dual.beta, t))
+        scores, test_segment = out.scores[j, index], len(cache.points.starts) - 2
+        if len(scores):
+            clear(scores, len(scores))
+            support = block.rows[:n_support]
+            accumulate(cache, function, support, block.factors, test_segment, scores, 0)
+            for t in range(0, len(scores), LANES):
+                store(scores, t, intercept - load(scores, t))
+        out.status[j, index] = (
+            status if math.isfinite(dot(scores, scores, len(scores))) else OVERFLOW
+        )
+        out.steps[j, index] = job["max_steps"] - totals[STEPS_LEFT]
+        out.intercepts[j, index], out.is_flat[j, index] = intercept, n_support == 0
+
+
+@kernel
+def solve_jobs(jobs: np.ndarray, weights: Floats, scratch: Scratch, out: Solutions) -> None:
+    """Fit every job on every pair of classes, and score the test columns: the last segment.
+
+    A row's bound is C times its weight. Neighbouring jobs with one kernel share its matrix.
+    """
+    cache = scratch.cache
+    n_classes = len(cache.points.starts) - 2
+    end = 0
+    while end < len(jobs):
+        begin, function = end, kernel_of(jobs[end])
+        while end < len(jobs) and kernel_of(jobs[end]) == function:
+            end += 1
+        forget(cache)
+        index = 0
+        for first in range(n_classes):
+            for second in range(first + 1, n_classes):
+                if is_raised(cache.cancel):
+                    return
+                pair = _make_pair(cache.points.starts, first, second, scratch.rows)
+                if len(scratch.block.members) == 0:
+                    for t in range(0, pair.size, CHUNK):
+                        for segment in range(n_classes):
+                            fetch(
+                                cache, function, pair.rows[t : min(t + CHUNK, pair.size)], segment
+                            )
+                    for t in range(pair.size):
+                        scratch.diagonal[t] = cache.values[t, t]
+                _walk(jobs, begin, end, pair, index, weights, scratch, out)
+                index += 1

@@ -1,0 +1,88 @@
+"""Kernel rows, computed when first needed and kept while there is room.
+
+With room for every row this is the Gram matrix, shared by all pairs of classes. Its size changes
+how long a fit takes, never its result.
+"""
+
+from typing import NamedTuple
+
+from foldwise_engine.cancel import is_raised
+from foldwise_engine.jit import Flags, Floats, Ints, subroutine
+from foldwise_engine.learners.svm.gram import Kernel, Points, fill_rows
+from foldwise_engine.simd import add_rows
+
+CHUNK = 64  # Rows fetched at a time. A cache holds every row, or at least twice this many.
+
+_HAND, _CLOCK = range(2)
+
+
+class RowCache(NamedTuple):
+    points: Points
+    values: Floats  # (n_slots, n_columns)
+    is_filled: Flags  # (n_slots, n_segments)
+    slot_of: Ints  # (n_rows,) -1 where the row is not held.
+    row_in: Ints  # (n_slots,) -1 where the slot is empty.
+    last_used: Ints  # (n_slots,)
+    slots: Ints  # (CHUNK,) Where `fetch` put its rows.
+    missing: Ints  # (2, CHUNK) Rows to compute, and their slots.
+    counters: Ints
+    cancel: Ints
+
+
+@subroutine
+def forget(cache: RowCache) -> None:
+    """Empty the cache for another kernel. Slots are then handed out in order."""
+    for row in range(len(cache.slot_of)):
+        cache.slot_of[row] = -1
+    for slot in range(len(cache.row_in)):
+        cache.row_in[slot] = cache.last_used[slot] = -1
+    cache.counters[_HAND] = cache.counters[_CLOCK] = 0
+
+
+@subroutine
+def fetch(cache: RowCache, kernel: Kernel, rows: Ints, segment: int) -> None:
+    """Make one segment of up to CHUNK rows available, at values[slots]."""
+    cache.counters[_CLOCK] += 1
+    now, hand = cache.counters[_CLOCK], cache.counters[_HAND]
+    n_missing = 0
+    for r in range(len(rows)):
+        row = rows[r]
+        slot = cache.slot_of[row]
+        if slot < 0:
+            while cache.last_used[hand] == now:
+                hand = (hand + 1) % len(cache.row_in)
+            slot = hand
+            if cache.row_in[slot] >= 0:
+                cache.slot_of[cache.row_in[slot]] = -1
+            cache.slot_of[row], cache.row_in[slot] = slot, row
+            for other in range(cache.is_filled.shape[1]):
+                cache.is_filled[slot, other] = False
+            hand = hand + 1 if hand + 1 < len(cache.row_in) else 0
+        cache.last_used[slot] = now
+        cache.slots[r] = slot
+        if not cache.is_filled[slot, segment]:
+            cache.is_filled[slot, segment] = True
+            cache.missing[0, n_missing], cache.missing[1, n_missing] = row, slot
+            n_missing += 1
+    cache.counters[_HAND] = hand
+    if n_missing and not is_raised(cache.cancel):
+        missing = cache.missing
+        fill_rows(cache.points, kernel, missing[0], missing[1], n_missing, segment, cache.values)
+
+
+@subroutine
+def accumulate(
+    cache: RowCache,
+    kernel: Kernel,
+    rows: Ints,
+    factors: Floats,
+    segment: int,
+    out: Floats,
+    offset: int,
+) -> None:
+    """Add a weighted sum of kernel rows, over one segment, to out[offset:]."""
+    start, stop = cache.points.starts[segment], cache.points.starts[segment + 1]
+    for first in range(0, len(rows), CHUNK):
+        chunk = rows[first : first + CHUNK]
+        fetch(cache, kernel, chunk, segment)
+        add_rows(cache.values, cache.slots, factors[first:], len(chunk), start, stop, out, offset)

@@ -1,0 +1,113 @@
+"""A pool of threads for one call. Kernels release the GIL, so the threads share the data."""
+
+import threading
+from collections import deque
+from collections.abc import Callable, Hashable, Iterable
+from typing import Any, TypeVar
+
+from foldwise_engine.buffers import Buffers
+from foldwise_engine.cancel import Cancelled, new_flag
+from foldwise_engine.jit import Ints
+
+T = TypeVar("T")
+
+DEFAULT_MEMORY = 2 << 30
+
+
+class Worker:
+    """One thread's scratch space. What it holds saves time, and never changes a result."""
+
+    def __init__(self, cancel: Ints, memory: float) -> None:
+        self.cancel = cancel
+        self.memory = memory  # Bytes that it may spend on kernel matrices.
+        self.buffers = Buffers()
+        self._last: tuple[Any, Hashable, Any] = None, None, None
+
+    def recall(self, owner: object, key: Hashable, make: Callable[[], T]) -> T:
+        """Return what `make` gives, without calling it if the last request was the same."""
+        if self._last[0] is not owner or self._last[1] != key:
+            self._last = None, None, None
+            self._last = owner, key, make()
+        return self._last[2]
+
+    def check_cancelled(self) -> None:
+        if self.cancel[0]:
+            raise Cancelled
+
+
+Task = Callable[[Worker], None]
+
+
+class _Queues:
+    """Gives each thread a group of its own, and a share of another's once none are left."""
+
+    def __init__(self, groups: Iterable[Iterable[Task]], n_threads: int) -> None:
+        self._groups = iter(groups)
+        self._queues: list[deque[Task]] = [deque() for _ in range(n_threads)]
+        self._lock = threading.Lock()
+
+    def take(self, thread: int) -> Task | None:
+        own = self._queues[thread]
+        with self._lock:
+            while not own and (group := next(self._groups, None)) is not None:
+                own.extend(group)
+            if own:
+                return own.popleft()
+            longest = max(self._queues, key=len)
+            return longest.pop() if longest else None
+
+
+class Threads:
+    """Runs tasks off the calling thread, which stays free to take Ctrl-C and cancel them."""
+
+    def __init__(self, n_threads: int, memory: float = DEFAULT_MEMORY) -> None:
+        self.n_threads = n_threads
+        self.memory = memory
+
+    def run(self, groups: Iterable[Iterable[Task]], is_quick: bool = False) -> None:
+        """Run every task. Tasks of one group share work, so they stay on a thread if they can.
+
+        Work that is known to be quick runs on the calling thread, since threads would cost more.
+        """
+        cancel, queues = new_flag(), _Queues(groups, self.n_threads)
+        errors: list[BaseException] = []
+
+        def work(thread: int) -> None:
+            worker = Worker(cancel, self.memory / self.n_threads)
+            try:
+                while not cancel[0] and (task := queues.take(thread)):
+                    task(worker)
+            except BaseException as error:
+                errors.append(error)
+                cancel[0] = 1
+
+        if is_quick:
+            work(0)
+        else:
+            self._spread(work, cancel)
+        if errors:
+            raise errors[0]
+
+    def _spread(self, work: Callable[[int], None], cancel: Ints) -> None:
+        # Daemons, so that compilation or a caller's slow step cannot hold up an interrupt.
+        threads = [
+            threading.Thread(target=work, args=(index,), daemon=True)
+            for index in range(self.n_threads)
+        ]
+        try:
+            for thread in threads:
+                thread.start()
+            for thread in threads:
+                while thread.is_alive():
+                    thread.join(0.2)  # On Windows, an endless wait would not see Ctrl-C.
+        except BaseException:
+            cancel[0] = 1
+            for thread in filter(threading.Thread.is_alive, threads):
+                thread.join(0.3 / len(threads))
+            raise
+
+    def call(self, function: Callable[[Worker], T]) -> T:
+        """Run one function, and return its result."""
+        results: list[T] = []
+        self.run([[lambda worker: results.append(function(worker))]])
+        return results[0]
