@@ -105,7 +105,7 @@ class Judge:
         """By class: the weight called rightly, the weight called, and the weight that is there."""
         hits, calls = np.zeros((2, len(self._predicted), self._n_classes))
         _count(self._labels, self._predicted, self._weights, hits, calls)
-        return hits, calls, np.bincount(self._labels, self._weights, self._n_classes)
+        return hits, calls, np.bincount(self._labels, self._weights, self._n_classes).astype(float)
 
     @cached_property
     def _order(self) -> Ints:

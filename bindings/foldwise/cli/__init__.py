@@ -1,9 +1,13 @@
 """The command line. Commands import what they need when they run, so that --help is quick."""
 
+import io
+import sys
 from typing import Any
 
 import click
 
+from foldwise.cli.dvh import dvh
+from foldwise.cli.search import demo, search
 from foldwise.errors import InputError
 
 
@@ -19,7 +23,9 @@ class _Commands(click.Group):
             raise click.ClickException(str(error)) from error
 
 
-@click.group(cls=_Commands)
+@click.group(cls=_Commands, commands=[search, demo, dvh])
 @click.version_option(package_name="foldwise")
 def main() -> None:
     """Fast, exact cross-validated model search."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # A terminal may lack letters in users' names.

@@ -25,7 +25,8 @@ def describe_svm(settings: Mapping[str, Any], class_weight: ClassWeight) -> SVM:
     """The engine's record of an SVC's parameters. A callable kernel is applied beforehand."""
     if settings["break_ties"] and settings["decision_function_shape"] == "ovo":
         raise InputError("break_ties must be False when decision_function_shape is 'ovo'")
-    fields = {name: settings[name] for name in SVM._fields} | {"class_weight": class_weight}
+    fields = {name: settings[name] for name in SVM._fields}
+    fields["class_weight"] = class_weight
     if callable(settings["kernel"]):
         fields["kernel"] = "precomputed"
     return SVM(**fields)

@@ -52,7 +52,7 @@ class Sheet:
 
     def converged(self) -> Any:
         """Whether all of a candidate's fits are certified; masked where scikit-learn ran it."""
-        flags = ~self.is_unconverged.any(axis=1)
+        flags = self.is_unconverged.sum(axis=1) == 0
         flags[[candidate for candidate, _ in self.failures]] = False
         if not self.reasons:
             return flags

@@ -35,7 +35,7 @@ class Unknown(Exception):
 def _imputer(settings: Params) -> Step | None:
     missing, fill = settings["missing_values"], settings["fill_value"] or 0.0
     is_plain = isinstance(missing, Real) and math.isnan(missing) and not settings["add_indicator"]
-    if is_plain and isinstance(settings["strategy"], str) and isinstance(fill, Real):
+    if is_plain and not callable(settings["strategy"]) and isinstance(fill, Real):
         return plan.Impute(settings["strategy"], float(fill), settings["keep_empty_features"])
     return None
 
@@ -53,7 +53,7 @@ def _robust_scaler(settings: Params) -> Step | None:
     return plan.ScaleRobustly(settings["with_centering"], settings["with_scaling"], quantiles)
 
 
-# Each gives None for settings that the engine lacks. Lookup is by exact type: a subclass may differ.
+# Each gives None for settings that the engine lacks. A subclass may differ, so it is not found.
 _KNOWN: dict[type, Callable[[Params], Step | None]] = {
     SimpleImputer: _imputer,
     StandardScaler: lambda settings: plan.Standardise(settings["with_mean"], settings["with_std"]),
@@ -63,7 +63,7 @@ _KNOWN: dict[type, Callable[[Params], Step | None]] = {
 }
 
 
-def _identify(params: Params) -> Hashable:
+def _identify(params: Params) -> tuple[Any, ...]:
     """Equal for equal plain values, and for the very same objects."""
     return tuple(
         (name, type(value), value if isinstance(value, str | int | float) else id(value))

@@ -57,8 +57,8 @@ class Fold:
     @staticmethod
     def of(data: Dataset, split: Split) -> "Fold":
         width = data.values.shape[1]
-        identity = (np.broadcast_to(value, width) for value in (np.nan, 0.0, 1.0))
-        return Fold(*data, *split, split.train, np.arange(width), *identity)
+        fill, shift, scale = (np.broadcast_to(value, width) for value in (np.nan, 0.0, 1.0))
+        return Fold(*data, *split, split.train, np.arange(width), fill, shift, scale)
 
     @staticmethod
     def of_parts(data: Dataset, split: Split, training: Any, test: Any) -> "Fold":

@@ -37,7 +37,7 @@ def _find_modes(ordered: Floats, modes: Floats) -> None:
 
 def impute(fold: Fold, step: Impute) -> Fold:
     moments = fold.measured()
-    is_empty = ~moments.counts.any(axis=0)
+    is_empty = moments.counts.sum(axis=0) == 0
     fill = moments.mean()
     if step.strategy in ("median", "most_frequent"):
         has_gaps = moments.counts.sum(axis=0) < len(fold.train)

@@ -91,7 +91,7 @@ def fit_pair(
         else:
             solve_by_blocks(cache, kernel, pair, dual, block, solver, target)
         entries = splat(1e-300)
-        for t in range(0, pair.size if is_in_place else block.count[0], LANES):
+        for t in range(0, pair.size if is_in_place else block.size[0], LANES):
             entries = maximum(absolute(load(solver.diagonal, t)), entries)
         largest_entry = largest(entries)
         snap_to_bounds(dual, pair.size, largest_entry)

@@ -89,7 +89,7 @@ def _walk(
         if seed >= 0 and not (is_convex and out.status[seed, index] == CONVERGED):
             seed = -1
         if seed < begin or seed != j - 1:
-            block.count[0] = scratch.basis.size[0] = totals[HANDOVER] = 0
+            block.size[0] = scratch.basis.size[0] = totals[HANDOVER] = 0
             clear(dual.beta, pair.size)
             for t in range(0, pair.size if seed >= 0 else 0, LANES):
                 against = pair.second - 1 if t < pair.split else pair.first

@@ -1,5 +1,7 @@
 """Sizing the solver's working memory."""
 
+from itertools import pairwise
+
 import numpy as np
 
 from foldwise_engine.buffers import Buffers
@@ -44,7 +46,7 @@ def make_cache(points: Points, n_slots: int, buffers: Buffers, cancel: Ints) -> 
 def make_scratch(points: Points, cache_bytes: float, buffers: Buffers, cancel: Ints) -> Scratch:
     starts = points.starts.tolist()
     n_rows, n_classes = starts[-2], len(starts) - 2
-    size = sum(sorted(b - a for a, b in zip(starts[:-2], starts[1:-1], strict=True))[-2:])
+    size = sum(sorted(b - a for a, b in pairwise(starts[:-1]))[-2:])
     is_in_place = n_classes == 2 and n_rows <= _IN_PLACE_ROWS
     n_slots = int(min(n_rows, max(cache_bytes // (8 * starts[-1]), _IN_PLACE_ROWS)))
     capacity = 0 if is_in_place else min(size, MAX_BLOCK)
@@ -53,7 +55,7 @@ def make_scratch(points: Points, cache_bytes: float, buffers: Buffers, cancel: I
     block = Block(
         gram=buffers.floats("block", capacity, _odd_stride(capacity)),
         dual=Dual(*vectors[:4]),
-        count=_ints(1),
+        size=_ints(1),
         members=_ints(capacity),
         new_places=_ints(capacity + 1),
         wanted=vectors[16],

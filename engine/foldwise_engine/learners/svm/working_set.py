@@ -50,14 +50,14 @@ class Pair(NamedTuple):
 class Block(NamedTuple):
     gram: Floats  # (capacity, capacity + LANES)
     dual: Dual
-    count: Ints  # (1,)
+    size: Ints  # (1,)
     members: Ints  # (capacity,) Indices into the pair.
     # The rest is scratch.
     new_places: Ints  # (capacity,)
-    wanted: Floats  # (size,) 1 or 0.
-    keys: Floats  # (size,)
-    rows: Ints  # (size,)
-    factors: Floats  # (size,)
+    wanted: Floats  # Over the pair, like the rest: 1 or 0.
+    keys: Floats
+    rows: Ints
+    factors: Floats
 
 
 @subroutine
@@ -131,7 +131,7 @@ def _choose(dual: Dual, size: int, block: Block, solver: Solver) -> None:
 @subroutine
 def _seat(size: int, block: Block, solver: Solver) -> int:
     """Give each newcomer a place in the block. Return how many there are."""
-    members, wanted, count = block.members, block.wanted, block.count[0]
+    members, wanted, count = block.members, block.wanted, block.size[0]
     n_staying = 0.0
     for place in range(count):
         n_staying += wanted[members[place]]
@@ -150,14 +150,14 @@ def _seat(size: int, block: Block, solver: Solver) -> int:
                 count += 1
             members[block.new_places[n_new]] = t
             n_new += 1
-    block.count[0] = count
+    block.size[0] = count
     return n_new
 
 
 @subroutine
 def _copy_rows(cache: RowCache, kernel: Kernel, pair: Pair, block: Block, n_new: int) -> None:
     """Bring the newcomers' rows and columns into the block."""
-    gram, count, new_places = block.gram, block.count[0], block.new_places
+    gram, count, new_places = block.gram, block.size[0], block.new_places
     columns = block.rows[CHUNK:]
     for place in range(count):
         columns[place] = pair.rows[block.members[place]]
@@ -206,7 +206,7 @@ def solve_by_blocks(
         _choose(dual, pair.size, block, solver)
         n_new = _seat(pair.size, block, solver)
         _copy_rows(cache, kernel, pair, block, n_new)
-        count = block.count[0]
+        count = block.size[0]
         for place in range(count):
             t = members[place]
             inner.beta[place], inner.residual[place] = dual.beta[t], dual.residual[t]

@@ -1,0 +1,54 @@
+"""Shared fixtures, and the one table of ratios that ends a run."""
+
+import time
+
+import pytest
+
+from benchmarks.tables import PUBLIC_DATA, load_table
+
+_ROWS = []
+_NOTES = []
+
+
+@pytest.fixture
+def table():
+    """Load a public table as (features, outcome), with gaps filled and text encoded."""
+    if not PUBLIC_DATA.is_dir():
+        pytest.skip("the public data sets are not beside this checkout")
+    return load_table
+
+
+@pytest.fixture
+def race(benchmark):
+    """Time foldwise warm, then each peer once. Return all their results, foldwise's first.
+
+    Peers are given as name=(function, target ratio or None).
+    """
+
+    def run(work, ours, rounds=5, **peers):
+        results = [benchmark.pedantic(ours, rounds=rounds, warmup_rounds=1)]
+        seconds = benchmark.stats["median"]
+        for name, (peer, target) in peers.items():
+            started = time.perf_counter()
+            results.append(peer())
+            _ROWS.append((work, seconds, name, time.perf_counter() - started, target))
+        return results
+
+    return run
+
+
+@pytest.fixture
+def note():
+    """Add a line below the table."""
+    return _NOTES.append
+
+
+def pytest_terminal_summary(terminalreporter):
+    write = terminalreporter.write_line
+    write("\n| Work | foldwise | Peer | Its time | Ratio | Target |\n|---|---|---|---|---|---|")
+    for work, ours, name, theirs, target in _ROWS:
+        ratio = theirs / ours
+        verdict = "" if target is None else f"{target}x{'' if ratio >= target else ', MISSED'}"
+        write(f"| {work} | {ours:.3g} s | {name} | {theirs:.3g} s | {ratio:.1f}x | {verdict} |")
+    for line in _NOTES:
+        write(line)
