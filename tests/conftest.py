@@ -1,8 +1,5 @@
-from pathlib import Path
-
 import pytest
-
-PUBLIC_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
+from benchmarks.tables import PUBLIC_DATA, load_table
 
 
 @pytest.fixture(scope="session")
@@ -11,3 +8,9 @@ def public_data():
     if not PUBLIC_DATA.is_dir():
         pytest.skip("the public data sets are not beside this checkout")
     return PUBLIC_DATA
+
+
+@pytest.fixture(scope="session")
+def public_table(public_data):
+    """Load a public table by name, as (features, outcome)."""
+    return load_table
