@@ -4,7 +4,9 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any, TypeVar
 
-from foldwise_engine.plan import Dataset, Plan
+from foldwise_engine.data import Dataset
+from foldwise_engine.memo import Memo
+from foldwise_engine.plan import Plan
 from foldwise_engine.results import SplitResult
 from foldwise_engine.sweep import Sweep, make_schedule
 from foldwise_engine.workers import Task, Threads
@@ -38,6 +40,7 @@ def evaluate(
         What `reduce` returned for each split.
     """
     schedule = make_schedule(plan.candidates, len(data.labels))
+    table_memo = Memo()
     reduced: list[Any] = [None] * len(plan.splits)
 
     def finish(index: int, result: SplitResult) -> None:
@@ -45,7 +48,7 @@ def evaluate(
 
     def groups() -> Iterator[list[Task]]:
         for index, split in enumerate(plan.splits):
-            yield Sweep(data, split, schedule, advance, partial(finish, index)).tasks()
+            yield Sweep(data, split, schedule, table_memo, advance, partial(finish, index)).tasks()
 
     executor.run(groups())
     return reduced

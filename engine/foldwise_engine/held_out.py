@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from foldwise_engine.jit import Floats, Ints
+from foldwise_engine.data import Split
+from foldwise_engine.jit import Flags, Floats, Ints
 from foldwise_engine.metrics import Judge, Metric
-from foldwise_engine.plan import Split
 from foldwise_engine.results import Fits
 from foldwise_engine.splits import number_repeats
 
@@ -21,7 +21,7 @@ class HeldOut:
     rows, splits, repeats, labels : ndarray of shape (n_entries,)
         Each entry's row in the data, its split and repeat, and its true class as an index.
     scores : ndarray of shape (n_candidates, n_entries) or (n_candidates, n_entries, n_classes)
-        Decision values; NaN where the fit failed.
+        Decision values, or probabilities from a classifier that has none; NaN where the fit failed.
     predicted : ndarray of shape (n_candidates, n_entries)
         The predicted class as an index; -1 where the fit failed.
     """
@@ -51,7 +51,12 @@ class HeldOut:
         )
 
 
-def pool(held_out: HeldOut, metrics: Sequence[Metric], weights: Floats | None = None) -> Floats:
+def pool(
+    held_out: HeldOut,
+    metrics: Sequence[Metric],
+    weights: Floats | None = None,
+    is_logit: Flags | None = None,
+) -> Floats:
     """Metrics of each repeat's folds taken together: (n_metrics, n_candidates, n_splits).
 
     Every split gets the value of its repeat, so that these can stand in for per-fold metrics.
@@ -65,6 +70,7 @@ def pool(held_out: HeldOut, metrics: Sequence[Metric], weights: Floats | None = 
             held_out.predicted[:, part],
             held_out.n_classes,
             None if weights is None else weights[held_out.rows[part]],
+            is_logit,
         )
         pooled.append([judge(metric) for metric in metrics])
     first_entries = np.unique(held_out.splits, return_index=True)[1]

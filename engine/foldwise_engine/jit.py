@@ -1,8 +1,10 @@
 """How every kernel is compiled and cached."""
 
 import hashlib
+import re
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -17,15 +19,18 @@ Flags = NDArray[np.bool_]
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
-def _hash_sources() -> str:
-    digest = hashlib.sha256()
-    for path in sorted(Path(__file__).parent.rglob("*.py")):
-        digest.update(path.read_bytes())
-    digest.update(bytes([bool(numba.config.BOUNDSCHECK)]))
+_ROOT = Path(__file__).parent
+_IMPORT = re.compile(rf"^from {_ROOT.name}\.([\w.]+) import".encode(), re.MULTILINE)
+
+
+@cache
+def _hash_sources(path: Path) -> str:
+    """A digest of a file, and of the engine's modules that it imports, directly or not."""
+    source = path.read_bytes()
+    digest = hashlib.sha256(source + bytes([bool(numba.config.BOUNDSCHECK)]))
+    for module in _IMPORT.findall(source):
+        digest.update(_hash_sources(_ROOT / f"{module.decode().replace('.', '/')}.py").encode())
     return digest.hexdigest()[:12]
-
-
-_SOURCES = _hash_sources()
 
 
 def _compile(function: Function, **options: bool) -> Any:
@@ -39,7 +44,7 @@ def _compile(function: Function, **options: bool) -> Any:
 def kernel(function: Function) -> Function:
     """Compile a serial function that releases the GIL, and cache it on disk."""
     # Numba notices edits only to a function's own file, so it would serve stale callees.
-    function.__qualname__ += f"_{_SOURCES}"
+    function.__qualname__ += f"_{_hash_sources(Path(function.__code__.co_filename))}"
     compiled = _compile(function)
     with suppress(RuntimeError):  # No folder is writable: compile in each process.
         compiled.enable_caching()

@@ -5,7 +5,8 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from foldwise_engine.jit import Floats, Ints, kernel
+from foldwise_engine.jit import Flags, Floats, Ints, kernel
+from foldwise_engine.probabilities import to_probabilities
 
 LABEL_METRICS = (
     "accuracy",
@@ -75,7 +76,7 @@ class Judge:
     """Computes metrics from one set of held-out outputs, sharing the counting and sorting.
 
     `scores` and `predicted` have a row per candidate. A candidate with no prediction (-1) for some
-    row gets NaN.
+    row gets NaN. Log loss and Brier score take scores for probabilities, except where `is_logit`.
     """
 
     def __init__(
@@ -85,7 +86,9 @@ class Judge:
         predicted: Ints,
         n_classes: int,
         weights: Floats | None = None,
+        is_logit: Flags | None = None,
     ) -> None:
+        self._is_logit = is_logit
         self._labels, self._n_classes = labels, n_classes
         self._scores = np.ascontiguousarray(scores)
         self._predicted = np.ascontiguousarray(predicted, np.int64)
@@ -121,6 +124,8 @@ class Judge:
 
     def _probability_metric(self, name: str) -> Floats:
         chances = self._scores
+        if self._is_logit is not None:
+            chances = to_probabilities(chances, self._is_logit)
         if chances.ndim == 2:
             chances = np.stack([1 - chances, chances], axis=-1)
         truth = np.eye(self._n_classes)[self._labels]

@@ -1,85 +1,41 @@
-"""What to compute, as plain values. Equal steps are one piece of work."""
+"""What to compute. Steps and learners are hashable values, and equal ones are one piece of work."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple
+from typing import Any, ClassVar, Literal, NamedTuple, Protocol
 
-from foldwise_engine.jit import Floats, Ints
-
-ALL = 2**62  # As a number of features.
-
-ClassWeight = Literal["balanced"] | tuple[float, ...] | None
-
-
-class Dataset(NamedTuple):
-    """The rows to learn from."""
-
-    values: Any  # float64 (n_rows, n_features), C-ordered or CSR; None if only External reads it.
-    labels: Ints  # From 0 to n_classes - 1. Of two classes, 1 is the event.
-    n_classes: int
-    weights: Floats | None = None
-
-
-class Split(NamedTuple):
-    """Row numbers. A bootstrap repeats some in `train`."""
-
-    train: Ints
-    test: Ints
+from foldwise_engine.data import Split
+from foldwise_engine.fold import Fold
+from foldwise_engine.jit import Ints
+from foldwise_engine.results import Fits
+from foldwise_engine.workers import Worker
 
 
 @dataclass(frozen=True)
-class Impute:
-    """Fill gaps from the training rows. A feature that they lack wholly is dropped, unless kept."""
+class Step:
+    """Something learned from a fold's training rows, and applied to all of its rows."""
 
-    strategy: Literal["mean", "median", "most_frequent", "constant"] = "mean"
-    fill_value: float = 0.0
-    keep_empty: bool = False
+    # It treats each feature alone and drops none, so it commutes with taking the top k.
+    is_featurewise: ClassVar[bool] = False
 
-
-@dataclass(frozen=True)
-class DropConstant:
-    """Drop features with one value among the training rows, such as an unseen level's indicator."""
+    def apply(self, fold: Fold, worker: Worker) -> Fold:
+        raise NotImplementedError
 
 
 @dataclass(frozen=True)
-class Standardise:
-    centre: bool = True
-    scale: bool = True
+class Selection(Step):
+    """A step that chooses features. The choice is recorded for each split."""
 
 
 @dataclass(frozen=True)
-class ScaleRange:
-    low: float = 0.0
-    high: float = 1.0
-
-
-@dataclass(frozen=True)
-class ScaleMagnitude:
-    """Divide by the largest absolute value."""
-
-
-@dataclass(frozen=True)
-class ScaleRobustly:
-    """Subtract the median, and divide by the distance between two quantiles."""
-
-    centre: bool = True
-    scale: bool = True
-    quantiles: tuple[float, float] = (0.25, 0.75)
-
-
-@dataclass(frozen=True)
-class Top:
-    """Keep the k features with the highest scores; of equal ones, the later.
-
-    `score` takes the training matrix and its row numbers. The default is the ANOVA F-score.
-    """
+class Ranking(Selection):
+    """Keeps k features, best first. A smaller k keeps a prefix, so one run serves every k."""
 
     k: int
-    score: Callable[[Any, Ints], Floats] | None = None
 
 
 @dataclass(frozen=True)
-class External:
+class External(Step):
     """A step that the caller runs. These come before all others.
 
     `transform` takes the last one's (training, test) output, or None, and returns its own.
@@ -88,28 +44,31 @@ class External:
     transform: Callable[[tuple[Any, Any] | None, Split], tuple[Any, Any]]
 
 
-Scaler = Standardise | ScaleRange | ScaleMagnitude | ScaleRobustly
-Step = Impute | DropConstant | Scaler | Top | External
+class Batch(NamedTuple):
+    """Candidates that are fitted together. Only the plan decides which, so results repeat."""
+
+    candidates: Ints
+    run: Callable[[Fold, Worker], Fits]  # Returns their outputs, in that order.
 
 
-class SVM(NamedTuple):
-    """The settings of a C-SVC, with scikit-learn's names and meanings."""
+class Learner(Protocol):
+    """A classifier's settings."""
 
-    kernel: Literal["linear", "poly", "rbf", "sigmoid", "precomputed"] = "rbf"
-    C: float = 1.0
-    gamma: float | Literal["scale", "auto"] = "scale"
-    degree: int = 3
-    coef0: float = 0.0
-    tol: float = 1e-3
-    max_iter: int = -1
-    class_weight: ClassWeight = None
-    cache_size: float = 200.0
-    break_ties: bool = False
+    @property
+    def output(self) -> Literal["margin", "logit", "probability"]:
+        """What its scores are. A margin gives no probability."""
+
+    @staticmethod
+    def make_batches(members: Sequence[tuple[int, int, Any]], n_rows: int) -> Iterable[Batch]:
+        """Group (candidate, width, settings) triples of this type that follow the same steps.
+
+        Each uses the first `width` features of the fold, or all if there are fewer.
+        """
 
 
 class Candidate(NamedTuple):
     steps: tuple[Step, ...]
-    learner: SVM
+    learner: Learner
 
 
 class Plan(NamedTuple):

@@ -5,7 +5,6 @@ from typing import NamedTuple
 import numpy as np
 
 from foldwise_engine.jit import Floats, Ints
-from foldwise_engine.plan import Step
 from foldwise_engine.status import FAILED
 
 OVERFLOW_MESSAGE = (
@@ -15,6 +14,10 @@ OVERFLOW_MESSAGE = (
 
 class FitError(ValueError):
     """A candidate cannot be fitted on a split. The message says why."""
+
+
+class Unsupported(FitError):
+    """The engine lacks something that a candidate needs, though other software may have it."""
 
 
 class Fits(NamedTuple):
@@ -32,6 +35,19 @@ class Fits(NamedTuple):
         return Fits(scores, np.full(shape, -1), np.full(n_candidates, FAILED))
 
 
+class Choices(NamedTuple):
+    """The features that selection kept on one split. Candidates on a branch share its ranking."""
+
+    by_branch: list[Ints | None]
+    branch_of: list[int]
+    widths: list[int]
+
+    def of(self, candidate: int) -> Ints | None:
+        """A candidate's features, best first if they were ranked; None if it selected none."""
+        columns = self.by_branch[self.branch_of[candidate]]
+        return None if columns is None else columns[: self.widths[candidate]]
+
+
 class SplitResult(NamedTuple):
     """Every candidate's outputs on one split, as in `Fits`, and how they came about."""
 
@@ -40,4 +56,4 @@ class SplitResult(NamedTuple):
     status: Ints
     seconds: Floats  # A batch's time, shared equally among its candidates.
     errors: dict[int, Exception]  # By candidate.
-    rankings: dict[tuple[Step, ...], Ints]  # The features kept, best first, by the steps that ran.
+    choices: Choices

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from foldwise_engine.data import Split
 from foldwise_engine.jit import Ints
-from foldwise_engine.plan import Split
 
 
 def stratified_folds(labels: Ints, n_folds: int, n_repeats: int, seed: int) -> list[Split]:

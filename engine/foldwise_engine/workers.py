@@ -1,10 +1,12 @@
 """A pool of threads for one call. Kernels release the GIL, so the threads share the data."""
 
 import threading
+import weakref
 from collections import deque
 from collections.abc import Callable, Hashable, Iterable
 from typing import Any, TypeVar
 
+from foldwise_engine.blas import one_blas_thread
 from foldwise_engine.buffers import Buffers
 from foldwise_engine.cancel import Cancelled, new_flag
 from foldwise_engine.jit import Ints
@@ -21,14 +23,15 @@ class Worker:
         self.cancel = cancel
         self.memory = memory  # Bytes that it may spend on kernel matrices.
         self.buffers = Buffers()
-        self._last: tuple[Any, Hashable, Any] = None, None, None
+        self._last: tuple[Any, Any] = None, None
 
     def recall(self, owner: object, key: Hashable, make: Callable[[], T]) -> T:
         """Return what `make` gives, without calling it if the last request was the same."""
-        if self._last[0] is not owner or self._last[1] != key:
-            self._last = None, None, None
-            self._last = owner, key, make()
-        return self._last[2]
+        request = weakref.ref(owner), key
+        if self._last[0] != request:
+            self._last = None, None  # Free the old before making the new.
+            self._last = request, make()
+        return self._last[1]
 
     def check_cancelled(self) -> None:
         if self.cancel[0]:
@@ -84,7 +87,8 @@ class Threads:
         if is_quick:
             work(0)
         else:
-            self._spread(work, cancel)
+            with one_blas_thread():
+                self._spread(work, cancel)
         if errors:
             raise errors[0]
 
@@ -106,8 +110,8 @@ class Threads:
                 thread.join(0.3 / len(threads))
             raise
 
-    def call(self, function: Callable[[Worker], T]) -> T:
+    def call(self, function: Callable[[Worker], T], is_quick: bool = False) -> T:
         """Run one function, and return its result."""
         results: list[T] = []
-        self.run([[lambda worker: results.append(function(worker))]])
+        self.run([[lambda worker: results.append(function(worker))]], is_quick)
         return results[0]

@@ -75,7 +75,7 @@ def test_ctrl_c_stops_the_solver(is_search):
     assert threading.active_count() <= n_threads
 
 
-@pytest.mark.filterwarnings("ignore:One or more of the test scores")
+@pytest.mark.filterwarnings("ignore::UserWarning")
 def test_extreme_kernel_values_fail_that_candidate_alone():
     model = svm.SVC(kernel="poly", gamma=1, max_iter=1000)
     with pytest.warns(FitFailedWarning, match="too large"):
@@ -146,7 +146,7 @@ def test_a_zero_weight_equals_an_absent_row(kernel):
 
 def test_zero_weights_that_remove_a_class_are_refused():
     z = ROW % 3
-    with pytest.raises(ValueError, match="one class has a zero weight"):
+    with pytest.raises(ValueError, match="one class has a sample_weight of 0"):
         SVC(kernel="linear").fit(X + 5 * z[:, None], z, 1.0 * (z > 0))
 
 

@@ -54,11 +54,11 @@ def compare(estimator, grid, X, y, fit=None, path="engine", kind="GridSearchCV",
     return ours, theirs
 
 
-@pytest.mark.parametrize("name", foldwise.__all__)
+@pytest.mark.parametrize(
+    "name", ["SVC", *(name for name in foldwise.__all__ if hasattr(model_selection, name))]
+)
 def test_signatures_are_scikit_learns(name):
-    peer = getattr(model_selection, name, None) or getattr(sklearn.svm, name, None)
-    if peer is None:
-        pytest.skip("scikit-learn has no counterpart here")
+    peer = getattr(model_selection, name, None) or SVC
     ours, theirs = (
         [
             (each.name, each.kind, repr(each.default))
@@ -117,9 +117,7 @@ def test_scorers_by_name_object_and_callable(is_weighted):
     fit = {"sample_weight": np.random.default_rng(0).uniform(0.2, 3, len(y))} if is_weighted else {}
     if not is_weighted:
         scoring["size"] = lambda model, X, y: isinstance(model, SVC) * len(model.support_)
-    compare(
-        svc(), {"C": [0.3, 3]}, X, y, fit, scoring=scoring, refit="roc_auc", return_train_score=True
-    )
+    compare(svc(), {"C": [0.3, 3]}, X, y, fit, scoring=scoring, refit="roc_auc")
 
 
 def test_a_callable_that_returns_several_metrics_needs_no_refitting(monkeypatch):

@@ -2,24 +2,29 @@ import numpy as np
 import pytest
 from tests.reference import make_rows
 
-from foldwise_engine import plan
+from foldwise_engine.data import ALL, Dataset, Split
 from foldwise_engine.evaluate import evaluate
+from foldwise_engine.learners.svm.batch import SVM
+from foldwise_engine.learners.svm.jobs import make_chains
+from foldwise_engine.plan import Candidate, Plan
+from foldwise_engine.prepare.imputing import Impute
+from foldwise_engine.prepare.scaling import Standardise
+from foldwise_engine.selection.filters import Top
 from foldwise_engine.splits import stratified_folds
-from foldwise_engine.sweep import make_schedule
 from foldwise_engine.workers import Threads
 
 KERNELS = [{"kernel": "linear"}, {"gamma": 0.1}, {"gamma": "scale"}, {"kernel": "poly", "coef0": 1}]
 CANDIDATES = [
-    plan.Candidate((plan.Impute(), plan.Standardise(), plan.Top(k)), plan.SVM(C=C, **kernel))
-    for k in (2, 5, plan.ALL)
+    Candidate((Impute(), Standardise(), Top(k)), SVM(C=C, **kernel))
+    for k in (2, 5, ALL)
     for kernel in KERNELS
     for C in (0.1, 10)
 ]
 
 
 def run(X, y, splits, threads, candidates=CANDIDATES):
-    data = plan.Dataset(X, y, y.max() + 1)
-    return evaluate(data, plan.Plan(candidates, splits), threads, lambda _, result: result)
+    data = Dataset(X, y, y.max() + 1)
+    return evaluate(data, Plan(candidates, splits), threads, lambda _, result: result)
 
 
 class Backwards(Threads):
@@ -41,35 +46,35 @@ def test_bits_do_not_depend_on_threads_order_or_memory(n_rows, n_classes):
 def test_a_test_row_changes_nothing_that_was_learned():
     X, y = make_rows(0, 90, 10)
     X[::7, 2] = np.nan
-    splits = [plan.Split(np.arange(20, 90), np.arange(20))]
+    splits = [Split(np.arange(20, 90), np.arange(20))]
     (before,) = run(X, y, splits, Threads(1))
     X[0], y[0] = 1e6, 1 - y[0]
     (after,) = run(X, y, splits, Threads(1))
     np.testing.assert_array_equal(after.scores[:, 1:], before.scores[:, 1:])
-    np.testing.assert_equal(after.rankings, before.rankings)
+    np.testing.assert_equal(after.choices.by_branch, before.choices.by_branch)
 
 
 def test_repeated_training_rows_equal_copies_in_the_table():
     X, y = make_rows(0, 60, 8)
     drawn, test = np.random.default_rng(0).integers(10, 60, 50), np.arange(10)
-    (repeated,) = run(X, y, [plan.Split(drawn, test)], Threads(1))
+    (repeated,) = run(X, y, [Split(drawn, test)], Threads(1))
     rows = np.r_[drawn, test]
-    (copied,) = run(X[rows], y[rows], [plan.Split(np.arange(50), 50 + test)], Threads(1))
+    (copied,) = run(X[rows], y[rows], [Split(np.arange(50), 50 + test)], Threads(1))
     np.testing.assert_array_equal(repeated.scores, copied.scores)
 
 
 def test_equal_problems_are_solved_once():
-    same = [plan.SVM("linear"), *(plan.SVM("poly", 1, 1, 1, offset) for offset in (0, 1))]
-    schedule = make_schedule([plan.Candidate((), svm) for svm in same], n_rows=100)
-    assert [len(batch.jobs) for _, batch in schedule.batches] == [1]
+    same = [SVM("linear"), *(SVM("poly", 1, 1, 1, offset) for offset in (0, 1))]
+    chains = make_chains([(index, ALL, svm) for index, svm in enumerate(same)], n_rows=100)
+    assert [len(chain.jobs) for chain in chains] == [1]
 
 
 def test_an_error_in_a_callback_reaches_the_caller():
     X, y = make_rows(0)
     with pytest.raises(ZeroDivisionError):
         evaluate(
-            plan.Dataset(X, y, 2),
-            plan.Plan(CANDIDATES, stratified_folds(y, 4, 1, 0)),
+            Dataset(X, y, 2),
+            Plan(CANDIDATES, stratified_folds(y, 4, 1, 0)),
             Threads(2),
             lambda *_: 1 / 0,
         )

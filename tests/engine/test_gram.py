@@ -5,21 +5,21 @@ from tests.reference import kernel_matrix
 
 from foldwise_engine.buffers import Buffers
 from foldwise_engine.jit import kernel
-from foldwise_engine.learners.svm import gram
+from foldwise_engine.learners.svm.gram import LINEAR, POLYNOMIAL, RBF, SIGMOID, Kernel, fill_rows
 from foldwise_engine.learners.svm.layout import make_points, pad_segments
 
 KERNELS = {
-    "linear": (gram.LINEAR, 1.0, 0.0, 1),
-    "poly": (gram.POLYNOMIAL, 0.3, 1.5, 5),
-    "rbf": (gram.RBF, 0.2, 0.0, 1),
-    "sigmoid": (gram.SIGMOID, 0.1, -0.5, 1),
+    "linear": (LINEAR, 1.0, 0.0, 1),
+    "poly": (POLYNOMIAL, 0.3, 1.5, 5),
+    "rbf": (RBF, 0.2, 0.0, 1),
+    "sigmoid": (SIGMOID, 0.1, -0.5, 1),
 }
 
 
 @kernel
 def fill(points, function, rows, out):
     for segment in range(len(points.starts) - 1):
-        gram.fill_rows(points, function, rows, rows, len(rows), segment, out)
+        fill_rows(points, function, rows, rows, len(rows), segment, out)
 
 
 def compute(A, B, settings, widths, keep=False):
@@ -27,7 +27,7 @@ def compute(A, B, settings, widths, keep=False):
     points = make_points(A, B[order], starts, Buffers(), keep)
     out = np.empty((A.shape[0], len(order)))
     for width in widths:
-        fill(points, gram.Kernel(*settings, width), np.arange(A.shape[0]), out)
+        fill(points, Kernel(*settings, width), np.arange(A.shape[0]), out)
     return out[:, real]
 
 
@@ -44,7 +44,7 @@ def test_values_match_numpy(name, storage, width):
 
 def test_exponential_is_accurate_over_its_range():
     B = np.sqrt(np.r_[0, np.geomspace(1e-12, 600, 2000)])[:, None]
-    (found,) = compute(np.zeros((1, 1)), B, (gram.RBF, 1.0, 0.0, 1), [1])
+    (found,) = compute(np.zeros((1, 1)), B, (RBF, 1.0, 0.0, 1), [1])
     squares = B[:, 0] ** 2
     assert found[0] == 1.0
     # Rounding the exponent itself costs a relative error in proportion to it.

@@ -1,4 +1,5 @@
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -49,3 +50,14 @@ def test_kernels_run_where_no_cache_can_be_written(package):
     blocker = package / "__pycache__"
     blocker.write_text("A file, so that not even root can make the folder.")
     assert ask(package, HOME=str(blocker), XDG_CACHE_HOME=str(blocker)) == (1, 0)
+
+
+def test_the_engine_imports_itself_only_in_the_form_that_the_cache_key_follows():
+    root = Path(foldwise_engine.jit.__file__).parent
+    for path in root.rglob("*.py"):
+        for line in re.findall(
+            r"^ *(?:from \.|(?:from|import) foldwise_engine).*", path.read_text(), re.M
+        ):
+            module = re.match(r"from foldwise_engine\.([\w.]+) import", line)
+            assert module, f"{path}: {line}"
+            assert (root / f"{module[1].replace('.', '/')}.py").is_file(), f"{path}: {line}"

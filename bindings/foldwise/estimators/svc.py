@@ -12,10 +12,11 @@ from sklearn.utils.validation import _check_sample_weight, check_consistent_leng
 
 from foldwise.cores import count_jobs
 from foldwise.errors import InputError
+from foldwise_engine.data import ClassWeight, Dataset
 from foldwise_engine.jit import Floats
+from foldwise_engine.learners.svm.batch import SVM
 from foldwise_engine.learners.svm.model import FittedSVM, fit_svm, score_pairs
 from foldwise_engine.learners.svm.voting import vote
-from foldwise_engine.plan import SVM, ClassWeight, Dataset
 from foldwise_engine.results import OVERFLOW_MESSAGE, FitError
 from foldwise_engine.status import OVERFLOW, UNCONVERGED
 from foldwise_engine.workers import Threads
@@ -83,6 +84,9 @@ class SVC(svm.SVC):
             self._training, X = X, apply_kernel(self.kernel, X, X)
         else:
             X, y = validate_data(self, X, y, dtype=np.float64, order="C", accept_sparse="csr")
+        self.shape_fit_ = getattr(
+            self._training if callable(self.kernel) else X, "shape", X.shape[:1]
+        )
         labels = self._validate_targets(y).astype(np.int64)
         weights = None if sample_weight is None else _check_sample_weight(sample_weight, X)
         settings = describe_svm(vars(self), tuple(self.class_weight_))
@@ -107,7 +111,6 @@ class SVC(svm.SVC):
     def _publish(self, model: FittedSVM, X: Any) -> None:
         """Set scikit-learn's attributes, the private ones that its inherited code reads too."""
         self._model = model
-        self.shape_fit_ = X.shape
         self.support_ = model.support.astype(np.int32)
         self.support_vectors_ = np.empty((0, 0)) if model.is_precomputed else X[model.support]
         self.n_iter_ = model.steps.astype(np.int32)

@@ -11,13 +11,16 @@ from sklearn.utils.parallel import Parallel
 from foldwise.cores import count_jobs
 from foldwise.errors import InputError
 from foldwise.model_selection.fast_path import FastPath
-from foldwise.model_selection.scoring import by_name, find_metric, is_pooled, needs_probabilities
+from foldwise.model_selection.known.entry import Params
+from foldwise.model_selection.outputs import can_serve
+from foldwise.model_selection.scoring import by_name, find_metric, is_pooled, response_methods
 from foldwise.model_selection.sheet import Sheet
 from foldwise.model_selection.slow_path import run_slowly
 from foldwise.model_selection.task import Task
-from foldwise.model_selection.translate import Params, Translator, Unknown
+from foldwise.model_selection.translate import Translator
 from foldwise_engine.metrics import NEED_TWO_CLASSES, RANK_METRICS
 from foldwise_engine.plan import Candidate
+from foldwise_engine.results import Unsupported
 
 
 def _check_metrics(task: Task, scorers: dict[str, Any]) -> None:
@@ -67,19 +70,19 @@ def cross_evaluate(
     sheet = Sheet(len(candidates), len(task.folds), list(scorers), error_score)
     sheet.is_multimetric = isinstance(scorer, _MultimetricScorer)
 
-    wants_probabilities = any(map(needs_probabilities, scorers.values()))
+    responses = {response_methods(each) for each in scorers.values()}
     translator, fast = Translator(task), {}
     for index, params in enumerate(candidates):
         outcome = translator(params)
-        if isinstance(outcome, Unknown):
+        if isinstance(outcome, Unsupported):
             sheet.reasons[index] = str(outcome)
-        elif wants_probabilities:
-            sheet.reasons[index] = "the scorer needs probabilities, which the engine does not give"
-        elif isinstance(outcome, Candidate):
-            fast[index] = outcome
-        else:
+        elif not isinstance(outcome, Candidate):
             for number in range(len(task.folds)):
                 sheet.fail((index, number), outcome)
+        elif not all(can_serve(outcome.learner.output, methods) for methods in responses):
+            sheet.reasons[index] = "the scorer needs an output that the engine does not give here"
+        else:
+            fast[index] = outcome
 
     if fast:
         FastPath(task, sheet, scorers, return_train_score).run(translator, fast, candidates, n_jobs)

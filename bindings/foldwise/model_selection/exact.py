@@ -4,12 +4,11 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from sklearn import svm
 from sklearn.base import clone
 from sklearn.feature_selection import SelectKBest, f_classif
 from sklearn.pipeline import Pipeline
 
-from foldwise.estimators.svc import SVC
+from foldwise.model_selection.known import LEARNERS, STEPS
 from foldwise.selectors.anova import anova_f
 
 
@@ -39,13 +38,17 @@ def exact_f_scores(estimator: Any) -> Iterator[None]:
         _swap_score(steps(), anova_f, f_classif)
 
 
-def fit_exactly(estimator: Any, X: Any, y: Any, fit_params: dict[str, Any]) -> Any:
-    """Fit an estimator that the engine knows, with `foldwise.SVC` for scikit-learn's.
+def make_exact(part: Any) -> Any:
+    """An unfitted step or classifier, or foldwise's counterpart if the engine stood in for it."""
+    known = STEPS.get(type(part)) or LEARNERS.get(type(part))
+    return known.make_exact(part) if known else part
 
-    LIBSVM might never finish a candidate that the engine solved, or land elsewhere.
-    """
-    last = estimator.steps[-1][1] if type(estimator) is Pipeline else estimator
-    if type(last) is svm.SVC:
-        last.__class__ = SVC  # The subclass adds no state, and this keeps metadata requests.
+
+def fit_exactly(estimator: Any, X: Any, y: Any, fit_params: dict[str, Any]) -> Any:
+    """Fit an unfitted copy of a candidate that ran on the engine. Use the one that is returned."""
+    if type(estimator) is Pipeline:
+        estimator.steps = [(name, make_exact(part)) for name, part in estimator.steps]
+    else:
+        estimator = make_exact(estimator)
     with exact_f_scores(estimator):
         return estimator.fit(X, y, **fit_params)

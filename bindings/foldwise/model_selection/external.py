@@ -1,8 +1,5 @@
 """Steps that the engine does not know, wrapped so that it can run them once per split."""
 
-import threading
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
 from typing import Any
 
 import numpy as np
@@ -10,13 +7,12 @@ from sklearn import config_context, get_config
 from sklearn.utils import _safe_indexing
 from sklearn.utils.metaestimators import _safe_split
 from sklearn.utils.validation import _check_method_params
-from threadpoolctl import threadpool_limits
 
 from foldwise.estimators.svc import apply_kernel
-from foldwise.model_selection.exact import configure, exact_f_scores
+from foldwise.model_selection.exact import configure, exact_f_scores, make_exact
 from foldwise.model_selection.task import Task
-from foldwise_engine.jit import Floats, Ints
-from foldwise_engine.plan import External, Split
+from foldwise_engine.data import Split
+from foldwise_engine.plan import External
 
 Parts = tuple[Any, Any]
 
@@ -36,7 +32,7 @@ def wrap_transformer(
     config = get_config()  # It is local to each thread.
 
     def transform(previous: Parts | None, split: Split) -> Parts:
-        step = configure(transformer, params)
+        step = make_exact(configure(transformer, params))
         with config_context(**config), exact_f_scores(step):
             training, test = _inputs(task, previous, split)
             y = _safe_indexing(task.y, split.train)
@@ -58,33 +54,11 @@ def wrap_kernel(task: Task, kernel: Any) -> External:
     return External(transform)
 
 
-def wrap_score_function(task: Task, function: Any) -> Any:
-    def score(training: Any, rows: Ints) -> Floats:
-        result = function(training, task.classes[task.labels[rows]])
-        return np.asarray(result[0] if isinstance(result, list | tuple) else result, np.float64)
+def wrap_conversion(task: Task) -> External:
+    """Reads X as plain numbers, categorical columns too, as scikit-learn does."""
 
-    return score
+    def transform(previous: Parts | None, split: Split) -> Parts:
+        training, test = (np.asarray(part, np.float64) for part in _inputs(task, None, split))
+        return training, test
 
-
-class _BlasLimit:
-    """Holds BLAS to one thread while any search needs that. The limit is process-wide."""
-
-    def __init__(self) -> None:
-        self._lock, self._holders, self._restore = threading.Lock(), 0, ExitStack()
-
-    @contextmanager
-    def __call__(self) -> Iterator[None]:
-        with self._lock:
-            if self._holders == 0:
-                self._restore.enter_context(threadpool_limits(1, user_api="blas"))
-            self._holders += 1
-        try:
-            yield
-        finally:
-            with self._lock:
-                self._holders -= 1
-                if self._holders == 0:
-                    self._restore.close()
-
-
-one_blas_thread = _BlasLimit()
+    return External(transform)

@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Callable
-from contextlib import nullcontext
 from functools import partial
 from typing import Any, TypeVar
 
@@ -12,18 +11,19 @@ from sklearn.utils.metaestimators import _safe_split
 from sklearn.utils.validation import _check_method_params, _check_sample_weight
 
 from foldwise.model_selection.exact import configure, fit_exactly
-from foldwise.model_selection.external import one_blas_thread
-from foldwise.model_selection.scoring import find_metric, is_pooled
+from foldwise.model_selection.known.entry import Params
+from foldwise.model_selection.scoring import find_metric, is_pooled, sign_of
 from foldwise.model_selection.sheet import Sheet
 from foldwise.model_selection.stand_in import StandIn
 from foldwise.model_selection.task import Task
-from foldwise.model_selection.translate import Params, Translator
+from foldwise.model_selection.translate import Translator
+from foldwise_engine.data import Dataset, Split
 from foldwise_engine.evaluate import evaluate
 from foldwise_engine.held_out import HeldOut, pool
 from foldwise_engine.jit import Floats
 from foldwise_engine.metrics import Judge
-from foldwise_engine.plan import Candidate, Dataset, External, Plan, Split
-from foldwise_engine.results import Fits, SplitResult
+from foldwise_engine.plan import Candidate, External, Plan
+from foldwise_engine.results import Fits, SplitResult, Unsupported
 from foldwise_engine.status import UNCONVERGED
 from foldwise_engine.workers import Threads
 
@@ -47,9 +47,10 @@ def run_plan(
         not (steps and isinstance(steps[0], External)) for steps, _ in plan.candidates
     )
     weights = row_weights(task, task.fit_params.get(translator.weights_name))
-    data = Dataset(task.values if reads_values else None, task.labels, len(task.classes), weights)
-    with one_blas_thread() if translator.runs_foreign_code else nullcontext():
-        return evaluate(data, plan, Threads(n_threads), reduce)
+    values = task.values if reads_values else None
+    levels = task.levels.counts() if task.levels and reads_values else None
+    data = Dataset(values, task.labels, len(task.classes), weights, levels)
+    return evaluate(data, plan, Threads(n_threads), reduce)
 
 
 def fit_on_split(task: Task, params: Params, split: Split) -> Any:
@@ -93,11 +94,21 @@ class FastPath:
             for name in filter(self._metrics.get, self._metrics):
                 sheet.column(side, name)
         indices = list(candidates)
+        self._outputs = {index: candidates[index].learner.output for index in indices}
+        self._is_logit = np.array([self._outputs.get(at) == "logit" for at in range(len(params))])
         plan = Plan(list(candidates.values()), splits)
         reduced = run_plan(task, translator, plan, n_threads, partial(self._reduce, indices, keep))
-        for number, (errors, _) in enumerate(reduced):
-            for place in sorted(errors):
-                sheet.fail((indices[place], number), errors[place])
+        errors = {
+            (indices[place], number): found[place]
+            for number, (found, _) in enumerate(reduced)
+            for place in sorted(found)
+        }
+        for (index, _), error in errors.items():
+            if isinstance(error, Unsupported):
+                sheet.reasons[index] = str(error)
+        for cell, error in errors.items():
+            if cell[0] not in sheet.reasons:
+                sheet.fail(cell, error)
         if not keep:
             return
 
@@ -107,8 +118,8 @@ class FastPath:
         )
         for name, scorer in self._scorers.items():
             if is_pooled(scorer):
-                pooled = pool(sheet.held_out, [scorer.metric], self._weights)[0]
-                sheet.column("test", name)[indices] = pooled[indices]
+                (pooled,) = pool(sheet.held_out, [scorer.metric], self._weights, self._is_logit)
+                sheet.column("test", name)[indices] = sign_of(scorer.metric) * pooled[indices]
             elif self._metrics[name] is None:
                 for number, sides in enumerate(outputs):
                     self._call_scorer(name, number, sides, {at: params[at] for at in indices})
@@ -124,10 +135,17 @@ class FastPath:
             part = slice(0, len(rows)) if side == "test" else slice(len(split.test), None)
             scores, predicted = result.scores[:, part], result.predicted[:, part]
             weights = None if self._weights is None else self._weights[rows]
-            judge = Judge(task.labels[rows], scores, predicted, len(task.classes), weights)
+            judge = Judge(
+                task.labels[rows],
+                scores,
+                predicted,
+                len(task.classes),
+                weights,
+                self._is_logit[indices],
+            )
             for name, metric in self._metrics.items():
                 if metric is not None:
-                    sheet.column(side, name)[indices, number] = judge(metric)
+                    sheet.column(side, name)[indices, number] = sign_of(metric) * judge(metric)
             if keep:
                 kept[side] = fits = Fits.missing(sheet.shape[0], len(rows), len(task.classes))
                 fits.scores[indices], fits.predicted[indices] = scores, predicted
@@ -149,10 +167,15 @@ class FastPath:
             if sheet.is_multimetric and not _takes_weights(self._scorers[name]):
                 extras.pop("sample_weight", None)
             for index, params in candidates.items():
-                if (index, number) in sheet.failures:
+                if (index, number) in sheet.failures or index in sheet.reasons:
                     continue
                 started, fit = time.perf_counter(), partial(fit_on_split, task, params, split)
-                stored = task.classes, fits.scores[index], fits.predicted[index]
+                stored = (
+                    self._outputs[index],
+                    task.classes,
+                    fits.scores[index],
+                    fits.predicted[index],
+                )
                 model = StandIn(task.estimator, fit, X, *stored) if has_all_classes else fit()
                 value = _score(model, X, y, self._scorers[name], extras, sheet.error_score)
                 sheet.record(side, name, (index, number), value)

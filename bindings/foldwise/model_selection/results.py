@@ -7,8 +7,8 @@ import numpy as np
 from scipy.stats import rankdata
 from sklearn.model_selection._search import _yield_masked_array_for_each_param
 
+from foldwise.model_selection.known.entry import Params
 from foldwise.model_selection.sheet import Sheet
-from foldwise.model_selection.translate import Params
 from foldwise_engine.jit import Floats
 
 

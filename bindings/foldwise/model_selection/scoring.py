@@ -37,6 +37,8 @@ _FUNCTIONS = {
     metrics.recall_score: "sensitivity",
     metrics.precision_score: "precision",
     metrics.f1_score: "f1",
+    metrics.log_loss: "log_loss",
+    metrics.brier_score_loss: "brier",
     metrics.roc_auc_score: "auc",
     metrics.average_precision_score: "average_precision",
 }
@@ -49,17 +51,13 @@ class OwnScorer:
     metric: Metric
     is_pooled: bool
 
-    @property
-    def sign(self) -> float:
-        return -1.0 if self.metric.name in PROBABILITY_METRICS else 1.0
-
     def __call__(self, estimator: Any, X: Any, y: Any, sample_weight: Any = None) -> float:
         classes = np.union1d(estimator.classes_, y)
         scores, predicted = self.respond(estimator, X, classes)
         weights = None if sample_weight is None else np.asarray(sample_weight, np.float64)
         labels = np.searchsorted(classes, np.ravel(y))
         judge = Judge(labels, scores[None], predicted[None], len(classes), weights)
-        return self.sign * float(judge(self.metric)[0])
+        return sign_of(self.metric) * float(judge(self.metric)[0])
 
     def _accept_sample_weight(self) -> bool:
         """scikit-learn asks this of each of several scorers."""
@@ -106,15 +104,23 @@ def by_name(scorer: Any) -> dict[str, Any]:
     return scorer._scorers if isinstance(scorer, _MultimetricScorer) else {"score": scorer}
 
 
-def needs_probabilities(scorer: Any) -> bool:
+def response_methods(scorer: Any) -> tuple[str, ...]:
+    """The methods that a scorer can work from, preferred first."""
     if isinstance(scorer, OwnScorer):
-        return scorer.metric.name in PROBABILITY_METRICS
-    return isinstance(scorer, _Scorer) and _first_response(scorer) == "predict_proba"
+        return _responses_for(scorer.metric.name)
+    methods = scorer._response_method if isinstance(scorer, _Scorer) else "predict"
+    return (methods,) if isinstance(methods, str) else tuple(methods)
 
 
-def _first_response(scorer: Any) -> str:
-    methods = scorer._response_method
-    return methods if isinstance(methods, str) else methods[0]
+def _responses_for(name: str) -> tuple[str, ...]:
+    if name in RANK_METRICS:
+        return "decision_function", "predict_proba"
+    return ("predict_proba",) if name in PROBABILITY_METRICS else ("predict",)
+
+
+def sign_of(metric: Metric) -> float:
+    """Scorers negate losses, so that higher is always better."""
+    return -1.0 if metric.name in PROBABILITY_METRICS else 1.0
 
 
 def find_metric(scorer: Any, classes: Any) -> Metric | None:
@@ -124,12 +130,15 @@ def find_metric(scorer: Any, classes: Any) -> Metric | None:
         return scorer.metric
     if type(scorer) is _PassthroughScorer:
         return Metric("accuracy")
-    if type(scorer) is not _Scorer or scorer._sign < 0:
+    if type(scorer) is not _Scorer:
         return None
     name = next((name for known, name in _FUNCTIONS.items() if known is scorer._score_func), None)
-    response = "decision_function" if name in RANK_METRICS else "predict"
-    if name is None or _first_response(scorer) != response:
+    if name is None or scorer._sign != sign_of(Metric(name)):
         return None
+    if response_methods(scorer) != _responses_for(name):
+        return None
+    if name == "brier" and classes.tolist() not in ([0, 1], [-1, 1]):
+        return None  # Its default for the event holds only for these labels.
 
     options = dict(scorer._kwargs)
     if name in _FOR_ANY_CLASSES:

@@ -17,11 +17,11 @@ from sklearn.utils.validation import _check_method_params, indexable
 from foldwise.errors import InputError
 from foldwise.model_selection.dispatch import cross_evaluate
 from foldwise.model_selection.exact import configure, fit_exactly
+from foldwise.model_selection.known.entry import Params
 from foldwise.model_selection.results import format_results
 from foldwise.model_selection.scoring import OWN_NAMES, by_name, make_scorer
 from foldwise.model_selection.sheet import Sheet
 from foldwise.model_selection.task import Task
-from foldwise.model_selection.translate import Params
 
 _SCORING = {"scoring": [*BaseSearchCV._parameter_constraints["scoring"], StrOptions(OWN_NAMES)]}
 
@@ -126,7 +126,7 @@ class _Search(BaseSearchCV):
     def _refit(self, task: Task, is_fast: bool) -> None:
         best, started = configure(self.estimator, self.best_params_), time.perf_counter()
         if is_fast:
-            fit_exactly(best, task.X, task.y, task.fit_params)
+            best = fit_exactly(best, task.X, task.y, task.fit_params)
         else:
             best.fit(*([task.X] if task.y is None else [task.X, task.y]), **task.fit_params)
         self.best_estimator_, self.refit_time_ = best, time.perf_counter() - started

@@ -9,10 +9,10 @@ from sklearn.utils.metaestimators import _safe_split
 from sklearn.utils.parallel import Parallel, delayed
 
 from foldwise.model_selection.fast_path import row_weights
-from foldwise.model_selection.scoring import OwnScorer, by_name, is_pooled
+from foldwise.model_selection.known.entry import Params
+from foldwise.model_selection.scoring import OwnScorer, by_name, is_pooled, sign_of
 from foldwise.model_selection.sheet import Sheet
 from foldwise.model_selection.task import Task
-from foldwise.model_selection.translate import Params
 from foldwise_engine.held_out import HeldOut, pool
 from foldwise_engine.results import Fits
 
@@ -86,4 +86,4 @@ def run_slowly(
         held_out = HeldOut.join(task.labels, n_classes, task.splits, fits)
         weights = row_weights(task, task.score_params.get("sample_weight"))
         pooled_by_split = pool(held_out, [each.metric], weights)[0]
-        sheet.column("test", name)[indices] = each.sign * pooled_by_split[indices]
+        sheet.column("test", name)[indices] = sign_of(each.metric) * pooled_by_split[indices]

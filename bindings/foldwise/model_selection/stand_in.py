@@ -4,25 +4,20 @@ from collections.abc import Callable
 from functools import cache
 from typing import Any
 
+from foldwise.model_selection.outputs import can_serve, respond
+
 
 class StandIn:
-    """Answers `predict` and `decision_function` on the held-out rows from stored outputs.
+    """Answers for the held-out rows from stored outputs.
 
     Any other use fits the real estimator and passes the request on, so every scorer works.
     """
 
     def __init__(
-        self,
-        template: Any,
-        fit: Callable[[], Any],
-        X: Any,
-        classes: Any,
-        scores: Any,
-        predicted: Any,
+        self, template: Any, fit: Callable[[], Any], X: Any, output: str, classes: Any, *stored: Any
     ) -> None:
         self._template, self._fit, self._X = template, cache(fit), X
-        self._scores, self._predicted = scores, predicted
-        self.classes_ = classes
+        self._output, self.classes_, self._stored = output, classes, stored
 
     @property  # type: ignore[misc]
     def __class__(self) -> type:  # So that isinstance sees the estimator.
@@ -34,14 +29,19 @@ class StandIn:
     def __sklearn_is_fitted__(self) -> bool:
         return True
 
-    def predict(self, X: Any) -> Any:
-        return self.classes_[self._predicted] if X is self._X else self._fit().predict(X)
-
-    def decision_function(self, X: Any) -> Any:
-        return self._scores.copy() if X is self._X else self._fit().decision_function(X)
-
     def __getattr__(self, name: str) -> Any:
-        return getattr(self._fit(), name)
+        if name == "decision_function" and self._output == "probability":
+            raise AttributeError(name)
+        if not can_serve(self._output, (name,)):
+            return getattr(self._fit(), name)
+
+        def method(X: Any) -> Any:
+            if X is self._X:
+                return respond(name, self._output, self.classes_, *self._stored)
+            return getattr(self._fit(), name)(X)
+
+        method.__name__ = name  # scikit-learn reads it.
+        return method
 
     def __getitem__(self, index: Any) -> Any:
         return self._fit()[index]

@@ -5,12 +5,11 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 from sklearn.utils.multiclass import type_of_target
-from sklearn.utils.validation import check_array
 
+from foldwise.features import Levels, check_features
+from foldwise_engine.data import Split
 from foldwise_engine.jit import Ints
-from foldwise_engine.plan import Split
 
 
 @dataclass
@@ -49,16 +48,10 @@ class Task:
         return [Split(rows[train], rows[test]) for train, test in self.folds]
 
     @cached_property
+    def levels(self) -> Levels | None:
+        return Levels.of(self.X)
+
+    @cached_property
     def values(self) -> Any:
         """X as the engine reads it."""
-        X = self.X
-        if hasattr(X, "iloc") and X.ndim == 2 and all(_is_number(kind) for kind in set(X.dtypes)):
-            X = X.to_numpy()  # check_array would inspect a frame column by column.
-        X = check_array(
-            X, accept_sparse="csr", dtype=np.float64, order="C", ensure_all_finite="allow-nan"
-        )
-        return sparse.csr_array(X) if sparse.issparse(X) else X
-
-
-def _is_number(kind: Any) -> bool:
-    return isinstance(kind, np.dtype) and kind.kind in "fiu"
+        return check_features(self.X, self.levels, allow_sparse=True)

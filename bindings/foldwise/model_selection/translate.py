@@ -1,66 +1,33 @@
-"""Turning each candidate's scikit-learn objects into the engine's steps and settings.
+"""Turning each candidate's scikit-learn objects into the engine's steps and learner.
 
 Nothing is cloned, and each distinct setting is read and validated once.
 """
 
-import math
 from collections.abc import Callable, Hashable
-from numbers import Real
-from typing import Any
+from typing import Any, NamedTuple
 
 from scipy import sparse
-from sklearn import get_config, svm
-from sklearn.feature_selection import SelectKBest, f_classif
-from sklearn.impute import SimpleImputer
+from sklearn import get_config
 from sklearn.pipeline import Pipeline
-from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, RobustScaler, StandardScaler
 from sklearn.utils._param_validation import validate_parameter_constraints
-from sklearn.utils.class_weight import compute_class_weight
+from sklearn.utils.validation import has_fit_parameter
 
-from foldwise.errors import InputError
-from foldwise.estimators.svc import SVC, describe_svm, require_square
-from foldwise.model_selection.external import wrap_kernel, wrap_score_function, wrap_transformer
+from foldwise.estimators.svc import require_square
+from foldwise.model_selection.exact import configure
+from foldwise.model_selection.external import wrap_conversion, wrap_kernel, wrap_transformer
+from foldwise.model_selection.known import LEARNERS, STEPS
+from foldwise.model_selection.known.entry import Params
 from foldwise.model_selection.task import Task
-from foldwise.selectors.anova import anova_f
-from foldwise_engine import plan
-from foldwise_engine.plan import SVM, Candidate, Step
-
-Params = dict[str, Any]
+from foldwise_engine.plan import Candidate, Learner, Selection, Step
+from foldwise_engine.results import Unsupported
 
 
-class Unknown(Exception):
-    """The engine cannot run a candidate, so scikit-learn will. The message says why."""
+class _Part(NamedTuple):
+    """A pipeline's step as one candidate has it."""
 
-
-def _imputer(settings: Params) -> Step | None:
-    missing, fill = settings["missing_values"], settings["fill_value"] or 0.0
-    is_plain = isinstance(missing, Real) and math.isnan(missing) and not settings["add_indicator"]
-    if is_plain and not callable(settings["strategy"]) and isinstance(fill, Real):
-        return plan.Impute(settings["strategy"], float(fill), settings["keep_empty_features"])
-    return None
-
-
-def _range_scaler(settings: Params) -> Step | None:
-    low, high = settings["feature_range"]
-    return None if settings["clip"] or low >= high else plan.ScaleRange(low, high)
-
-
-def _robust_scaler(settings: Params) -> Step | None:
-    low, high = settings["quantile_range"]
-    if settings["unit_variance"] or not 0 <= low <= high <= 100:
-        return None
-    quantiles = low / 100, high / 100
-    return plan.ScaleRobustly(settings["with_centering"], settings["with_scaling"], quantiles)
-
-
-# Each gives None for settings that the engine lacks. A subclass may differ, so it is not found.
-_KNOWN: dict[type, Callable[[Params], Step | None]] = {
-    SimpleImputer: _imputer,
-    StandardScaler: lambda settings: plan.Standardise(settings["with_mean"], settings["with_std"]),
-    MinMaxScaler: _range_scaler,
-    MaxAbsScaler: lambda settings: None if settings["clip"] else plan.ScaleMagnitude(),
-    RobustScaler: _robust_scaler,
-}
+    name: str
+    estimator: Any
+    changes: Params
 
 
 def _identify(params: Params) -> tuple[Any, ...]:
@@ -81,20 +48,19 @@ class Translator:
         self._last = next(reversed(self._parts), "")
         self._memory: dict[Hashable, Any] = {}
         self.weights_name = f"{self._last}__sample_weight" if self._is_pipeline else "sample_weight"
-        self.runs_foreign_code = False
 
     def __call__(self, params: Params) -> Candidate | Exception:
-        """The candidate; or Unknown; or the error that fitting it would raise."""
+        """The candidate; or Unsupported, with the reason; or the error that its fit would raise."""
         final: Params = {}
         front: Params = {}
         for name, value in params.items():
             is_final = not self._is_pipeline or name.partition("__")[0] == self._last
             (final if is_final else front)[name] = value
         try:
-            learner, kernel = self._once(("final", _identify(final)), self._learner, final)
-            key = "front", _identify(front), kernel if isinstance(kernel, str) else id(kernel)
-            return Candidate(self._once(key, self._steps, front, kernel), learner)
-        except (Unknown, TypeError, ValueError) as error:
+            learner, *needs = self._once(("final", _identify(final)), self._learner, final)
+            key = "front", _identify(front), id(needs[0]), needs[1]
+            return Candidate(self._once(key, self._steps, front, *needs), learner)
+        except (TypeError, ValueError) as error:
             return error
 
     def _once(self, key: Hashable, make: Callable[..., Any], *arguments: Any) -> Any:
@@ -102,110 +68,104 @@ class Translator:
             self._memory[key] = make(*arguments)
         return self._memory[key]
 
-    def _part(self, name: str, params: Params) -> tuple[Any, Params]:
-        """A pipeline's step as a candidate has it, and the parameters that it changes there."""
-        return params.get(name, self._parts[name]), self._within(name, params)
+    def _part(self, name: str, params: Params) -> _Part:
+        return _Part(name, params.get(name, self._parts.get(name)), self._within(name, params))
 
     def _within(self, name: str, params: Params) -> Params:
         prefix = f"{name}__" if self._is_pipeline else ""
         return {key[len(prefix) :]: params[key] for key in params if key.startswith(prefix)}
 
-    def _settings(self, part: Any, changes: Params) -> Params:
-        settings = self._once(("params", id(part)), part.get_params, False)
-        if not changes.keys() <= settings.keys():
-            raise Unknown(f"{type(part).__name__} lacks one of the parameters {list(changes)}")
-        self._once(("valid", id(part), *changes), self._validate, part, settings, changes)
+    def _settings(self, part: _Part) -> Params:
+        _, estimator, changes = part
+        owner = id(estimator)
+        settings = self._once(("params", owner), estimator.get_params, False)
+        if not changes.keys() <= settings.keys():  # Some reach into a nested estimator, or nowhere.
+            try:
+                settings, changes = configure(estimator, changes).get_params(False), {}
+            except ValueError as error:
+                raise Unsupported(str(error)) from error
+            self._validate(estimator, settings, {})
+            return settings
+        self._once(("valid", owner, *changes), self._validate, estimator, settings, changes)
         for name, value in changes.items():
             change = {name: value}
-            self._once(("value", id(part), _identify(change)), self._validate, part, change, {})
+            self._once(("value", owner, _identify(change)), self._validate, estimator, change, {})
         return settings | changes
 
     @staticmethod
-    def _validate(part: Any, settings: Params, skipped: Params) -> None:
+    def _validate(estimator: Any, settings: Params, skipped: Params) -> None:
         checked = {name: value for name, value in settings.items() if name not in skipped}
-        validate_parameter_constraints(part._parameter_constraints, checked, type(part).__name__)
+        rules = getattr(estimator, "_parameter_constraints", {})
+        validate_parameter_constraints(rules, checked, type(estimator).__name__)
 
-    def _learner(self, params: Params) -> tuple[SVM, Any]:
-        """The SVM, and its kernel if that is a callable or precomputed, or else ""."""
-        task = self._task
-        part, changes = self._part(self._last, params)
-        if type(part) not in (svm.SVC, SVC):
-            raise Unknown(f"the engine does not know {type(part).__name__}")
-        if task.encoded is None:
-            raise Unknown("y is not one column of class labels")
-        self._check_fit_params()
-        settings = self._settings(part, changes)
-        if settings["decision_function_shape"] == "ovo" and len(task.classes) > 2:
-            raise Unknown("the engine gives a score per class, not decision_function_shape='ovo'")
-        weights = settings["class_weight"]
-        if isinstance(weights, dict):
-            weights = self._once(("weights", id(weights)), self._weigh_classes, weights)
-        kernel = settings["kernel"]
-        is_given = callable(kernel) or kernel == "precomputed"
-        return describe_svm(settings, weights), kernel if is_given else ""
-
-    def _weigh_classes(self, weights: dict[Any, float]) -> tuple[float, ...]:
-        classes = self._task.classes
-        return tuple(compute_class_weight(weights, classes=classes, y=classes))
-
-    def _check_fit_params(self) -> None:
+    def _learner(self, params: Params) -> tuple[Learner, Any, bool]:
+        """The learner; its kernel, if callable or precomputed; and whether it reads levels."""
+        part = self._part(self._last, params)
+        known = LEARNERS.get(type(part.estimator))
+        if known is None:
+            raise Unsupported(f"the engine does not know {type(part.estimator).__name__}")
+        if self._task.encoded is None:
+            raise Unsupported("y is not one column of class labels")
         for name in self._task.fit_params:
-            if self._is_pipeline and get_config()["enable_metadata_routing"]:
-                raise Unknown("the engine does not route metadata within a pipeline")
-            owner = name.partition("__")[0]
-            if name != self.weights_name and (owner not in self._parts or owner == self._last):
-                raise Unknown(f"the engine does not know the fit parameter '{name}'")
+            self._check_fit_param(name, part)
+        settings = self._settings(part)
+        kernel = settings.get("kernel")
+        given = kernel if callable(kernel) else "precomputed" if kernel == "precomputed" else None
+        return known.describe(settings, self._task), given, known.takes_nominal
 
-    def _steps(self, params: Params, kernel: Any) -> tuple[Step, ...]:
-        """Known steps run in the engine if all are known. A last selection always does."""
+    def _check_fit_param(self, name: str, last: _Part) -> None:
+        if self._is_pipeline and get_config()["enable_metadata_routing"]:
+            raise Unsupported("the engine does not route metadata within a pipeline")
+        owner = name.partition("__")[0]
+        is_weights = name == self.weights_name and has_fit_parameter(
+            last.estimator, "sample_weight"
+        )
+        if not is_weights and (owner not in self._parts or owner == self._last):
+            raise Unsupported(f"the engine does not know the fit parameter '{name}'")
+
+    def _steps(self, params: Params, kernel: Any, takes_nominal: bool) -> tuple[Step, ...]:
+        """Steps run in the engine if it knows them all. Otherwise only a last selection does."""
         task = self._task
         if any(name.partition("__")[0] not in self._parts for name in params):
-            raise Unknown(f"one of the parameters {list(params)} belongs to no step")
-        parts = [(name, *self._part(name, params)) for name in list(self._parts)[:-1]]
-        parts = [entry for entry in parts if entry[1] is not None and not _is_passthrough(entry[1])]
-        is_dense = not sparse.issparse(task.X) and not hasattr(task.X, "sparse")
-        if is_dense and not kernel:
-            known = [self._known(*entry, is_dense=True) for entry in parts]
-            if None not in known:
-                task.values  # noqa: B018  Unusable features fail these candidates alone.
-                return tuple(step for step in known if step is not None)
+            raise Unsupported(f"one of the parameters {list(params)} belongs to no step")
+        parts = [self._part(name, params) for name in list(self._parts)[:-1]]
+        parts = [part for part in parts if not _is_passthrough(part.estimator)]
+        known = [None if kernel else self._known(part) for part in parts]
+        reads_table = None not in known and not callable(kernel)
+        if reads_table and task.levels is not None:
+            reads_table = takes_nominal and all(
+                STEPS[type(p.estimator)].takes_nominal for p in parts
+            )
+        if reads_table and sparse.issparse(task.values):
+            reads_table = len(parts) <= 1 and all(isinstance(step, Selection) for step in known)
+        if reads_table:
+            if kernel:
+                require_square(task.values)
+            return tuple(filter(None, known))
 
-        ends_in_selection = not kernel and parts and type(parts[-1][1]) is SelectKBest
-        selection = self._known(*parts[-1], is_dense=False) if ends_in_selection else None
-        steps = [self._external(*entry) for entry in (parts[:-1] if selection else parts)]
+        is_shared = bool(known) and isinstance(known[-1], Selection)
+        if is_shared and task.levels is not None:
+            is_shared = not STEPS[type(parts[-1].estimator)].takes_nominal
+        steps = [self._external(part) for part in (parts[:-1] if is_shared else parts)]
         if callable(kernel):
             steps.append(self._once(("kernel", id(kernel)), wrap_kernel, task, kernel))
-        if steps:
-            self.runs_foreign_code = True
-        elif kernel:
-            require_square(task.values)
-        else:
-            task.values  # noqa: B018
-        return (*steps, selection) if selection else tuple(steps)
+        steps = steps or [self._once("conversion", wrap_conversion, task)]
+        return (*steps, *filter(None, known[-1:])) if is_shared else tuple(steps)
 
-    def _external(self, name: str, part: Any, changes: Params) -> Step:
-        key = "external", name, id(part), _identify(changes)
-        fit_params = self._within(name, self._task.fit_params)
-        return self._once(key, wrap_transformer, self._task, part, changes, fit_params)
+    def _external(self, part: _Part) -> Step:
+        key = "external", part.name, id(part.estimator), _identify(part.changes)
+        fit_params = self._within(part.name, self._task.fit_params)
+        return self._once(key, wrap_transformer, self._task, *part[1:], fit_params)
 
-    def _known(self, name: str, part: Any, changes: Params, is_dense: bool) -> Step | None:
-        if self._within(name, self._task.fit_params):
+    def _known(self, part: _Part) -> Step | None:
+        known = STEPS.get(type(part.estimator))
+        if known is None or self._within(part.name, self._task.fit_params):
             return None
-        if type(part) is not SelectKBest:
-            describe = _KNOWN.get(type(part))
-            return describe(self._settings(part, changes)) if describe else None
-        settings = self._settings(part, changes)
-        k, function = settings["k"], settings["score_func"]
-        if k == 0:
-            raise InputError("SelectKBest(k=0) leaves no feature to learn from.")
-        k = plan.ALL if k == "all" else int(k)
-        if function is f_classif and is_dense:
-            return plan.Top(k)
-        self.runs_foreign_code = True
-        function = anova_f if function is f_classif else function
-        key = "score", id(function)
-        return plan.Top(k, self._once(key, wrap_score_function, self._task, function))
+        try:
+            return known.describe(self._settings(part), self._task)
+        except Unsupported:
+            return None
 
 
-def _is_passthrough(part: Any) -> bool:
-    return isinstance(part, str) and part == "passthrough"
+def _is_passthrough(estimator: Any) -> bool:
+    return estimator is None or (isinstance(estimator, str) and estimator == "passthrough")

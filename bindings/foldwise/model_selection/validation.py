@@ -13,11 +13,13 @@ from foldwise.errors import InputError
 from foldwise.model_selection.dispatch import cross_evaluate
 from foldwise.model_selection.exact import configure
 from foldwise.model_selection.fast_path import fit_on_split, run_plan
+from foldwise.model_selection.outputs import can_serve, respond
 from foldwise.model_selection.scoring import make_scorer
 from foldwise.model_selection.sheet import warn_if_unconverged
 from foldwise.model_selection.task import Task
-from foldwise.model_selection.translate import Translator, Unknown
+from foldwise.model_selection.translate import Translator
 from foldwise_engine.plan import Candidate, Plan
+from foldwise_engine.results import Unsupported
 from foldwise_engine.status import UNCONVERGED
 
 
@@ -157,7 +159,7 @@ def cross_val_predict(
         What `method` returns, in the order of X.
     """
     n_jobs = count_jobs(n_jobs)
-    if method in ("predict", "decision_function") and not _is_routed(params, groups):
+    if not _is_routed(params, groups):
         task = _make_task(estimator, X, y, groups, cv, params)
         outputs = _predict_quickly(task, method, n_jobs)
         if outputs is not None:
@@ -181,27 +183,30 @@ def _predict_quickly(task: Task, method: str, n_threads: int) -> Any:
     """None where scikit-learn must do it."""
     translator = Translator(task)
     candidate = translator({})
-    if isinstance(candidate, Unknown):
+    if isinstance(candidate, Unsupported):
         return None
     if not isinstance(candidate, Candidate):
         raise candidate
+    output = candidate.learner.output
+    if not can_serve(output, (method,)):
+        return None
     rows = np.concatenate([test for _, test in task.splits])
     if not np.array_equal(np.sort(rows), np.arange(len(task.labels))):
         raise InputError("cross_val_predict only works for partitions: each row tested once.")
     lacks_a_class = any(
         len(set(task.labels[train])) < len(task.classes) for train, _ in task.splits
     )
-    if method == "decision_function" and lacks_a_class:
+    if method != "predict" and lacks_a_class:
         return None
 
     plan = Plan([candidate], task.splits)
     results = run_plan(task, translator, plan, n_threads, lambda number, result: result)
     for result in results:
         for error in result.errors.values():
+            if isinstance(error, Unsupported):
+                return None
             raise error
     warn_if_unconverged(np.array([result.status == UNCONVERGED for result in results]))
-    if method == "predict":
-        outputs = task.classes[np.concatenate([result.predicted[0] for result in results])]
-    else:
-        outputs = np.concatenate([result.scores[0] for result in results])
-    return outputs[np.argsort(rows)]
+    scores = np.concatenate([result.scores[0] for result in results])
+    predicted = np.concatenate([result.predicted[0] for result in results])
+    return respond(method, output, task.classes, scores, predicted)[np.argsort(rows)]

@@ -10,8 +10,12 @@ import msgspec
 
 from foldwise.errors import InputError
 from foldwise.tables.text import read_text
-from foldwise_engine import plan
-from foldwise_engine.plan import SVM, Candidate
+from foldwise_engine.data import ALL, ClassWeight
+from foldwise_engine.learners.svm.batch import SVM
+from foldwise_engine.plan import Candidate
+from foldwise_engine.prepare.imputing import DropConstant, Impute
+from foldwise_engine.prepare.scaling import ScaleRange, Standardise
+from foldwise_engine.selection.filters import Top
 
 MAX_CANDIDATES = 1_000_000
 
@@ -98,8 +102,8 @@ def _kernels(grid: Grid) -> Iterator[tuple[dict[str, Any], dict[str, Any]]]:
 def list_candidates(grid: Grid, n_columns: int) -> tuple[list[dict[str, Any]], list[Candidate]]:
     """Each candidate's description, and the candidate. Fewer features come first, and win ties."""
     tops: Any = grid.top or (*range(1, min(11, n_columns)), "all")
-    widths = sorted({plan.ALL if top == "all" else top for top in tops})
-    if too_many := [width for width in widths if n_columns < width < plan.ALL]:
+    widths = sorted({ALL if top == "all" else top for top in tops})
+    if too_many := [width for width in widths if n_columns < width < ALL]:
         raise InputError(
             f"The grid is impossible: top {too_many[0]} is more than the {n_columns} features."
         )
@@ -109,15 +113,13 @@ def list_candidates(grid: Grid, n_columns: int) -> tuple[list[dict[str, Any]], l
             f"The grid has about {size:,} candidates; the limit is {MAX_CANDIDATES:,}."
         )
 
-    scaler = plan.ScaleRange() if grid.scale == "minmax" else plan.Standardise()
-    weight: plan.ClassWeight = "balanced" if grid.class_weight == "balanced" else None
+    scaler = ScaleRange() if grid.scale == "minmax" else Standardise()
+    weight: ClassWeight = "balanced" if grid.class_weight == "balanced" else None
     descriptions, candidates = [], []
     for width in widths:
-        steps = plan.Impute(), plan.DropConstant(), scaler, plan.Top(width)
+        steps = Impute(), DropConstant(), scaler, Top(width)
         for (shape, settings), cost in product(_kernels(grid), dict.fromkeys(grid.cost)):
-            descriptions.append(
-                {"top": "all" if width == plan.ALL else width, **shape, "cost": cost}
-            )
+            descriptions.append({"top": "all" if width == ALL else width, **shape, "cost": cost})
             svm = SVM(shape["kernel"], cost, class_weight=weight, **settings)
             candidates.append(Candidate(steps, svm))
     return descriptions, candidates

@@ -11,11 +11,12 @@ from foldwise.errors import InputError
 from foldwise.studies.grid import Grid, list_candidates
 from foldwise.tables import Table
 from foldwise.tables.wording import count
+from foldwise_engine.data import Dataset, Split
 from foldwise_engine.evaluate import evaluate
 from foldwise_engine.held_out import HeldOut, pool
 from foldwise_engine.jit import Floats
 from foldwise_engine.metrics import LABEL_METRICS, RANK_METRICS, Judge, Metric
-from foldwise_engine.plan import Candidate, Dataset, Plan, Split
+from foldwise_engine.plan import Candidate, Plan
 from foldwise_engine.results import Fits, SplitResult
 from foldwise_engine.splits import stratified_folds
 from foldwise_engine.status import CONVERGED
@@ -103,10 +104,13 @@ class Search:
 
     def _choose_features(self, candidate: Candidate, threads: Threads) -> list[str]:
         everything = Split(np.arange(len(self.table.labels)), np.empty(0, np.int64))
-        (rankings,) = evaluate(
-            self._data, Plan([candidate], [everything]), threads, lambda _, result: result.rankings
+        (columns,) = evaluate(
+            self._data,
+            Plan([candidate], [everything]),
+            threads,
+            lambda _, result: result.choices.of(0),
         )
-        return [self.table.names[column] for column in rankings[candidate.steps]]
+        return [self.table.names[column] for column in ([] if columns is None else columns)]
 
 
 def _require_rows_per_class(table: Table, n_folds: int) -> None:

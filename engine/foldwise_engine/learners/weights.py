@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from foldwise_engine.data import ClassWeight
 from foldwise_engine.jit import Floats, Ints
-from foldwise_engine.plan import ClassWeight
 
 
 def weigh_classes(class_weight: ClassWeight, labels: Ints, n_classes: int) -> Floats:

@@ -1,18 +1,29 @@
 """Solving a batch on one fold. This is the step that another backend would replace."""
 
-from typing import NamedTuple
+from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import Literal, NamedTuple
 
 import numpy as np
 
+from foldwise_engine.fold import Fold
 from foldwise_engine.jit import Floats, Ints
 from foldwise_engine.learners.svm.gram import Points
-from foldwise_engine.learners.svm.jobs import CENTRED_PRODUCTS, PRECOMPUTED, Batch, resolve
+from foldwise_engine.learners.svm.jobs import (
+    CENTRED_PRODUCTS,
+    PRECOMPUTED,
+    Chain,
+    Settings,
+    make_chains,
+    resolve,
+    split_by_width,
+)
 from foldwise_engine.learners.svm.layout import given_points, make_points, pad_segments
 from foldwise_engine.learners.svm.path import Solutions, solve_jobs
 from foldwise_engine.learners.svm.scratch import make_scratch
 from foldwise_engine.learners.svm.voting import vote
 from foldwise_engine.learners.weights import weigh_classes
-from foldwise_engine.prepare.fold import Fold
+from foldwise_engine.plan import Batch
 from foldwise_engine.results import FitError, Fits
 from foldwise_engine.workers import Worker
 
@@ -30,7 +41,7 @@ class Problem(NamedTuple):
     centre: Floats | None  # What was subtracted from the features.
 
 
-def lay_out(fold: Fold, batch: Batch, worker: Worker) -> Problem:
+def lay_out(fold: Fold, chain: Chain, worker: Worker) -> Problem:
     classes = np.flatnonzero(np.bincount(fold.labels[fold.train]))
     if len(classes) < 2:
         raise FitError("The training rows hold only one class; an SVM needs at least two.")
@@ -38,35 +49,34 @@ def lay_out(fold: Fold, batch: Batch, worker: Worker) -> Problem:
     labels = fold.labels[kept]
     segments = [kept[labels == label] for label in classes]
     if not all(len(segment) for segment in segments):
-        raise FitError("Every training row of one class has a zero weight. Drop that class's rows.")
+        raise FitError("Every training row of one class has a sample_weight of 0.")
     order, starts, real = pad_segments([*segments, fold.test])
     n_rows, places = int(starts[-2]), real[: len(kept)]
     centre = None
-    if batch.geometry == PRECOMPUTED:
+    if chain.geometry == PRECOMPUTED:
         points = given_points(fold.values.T[np.ix_(order[:n_rows], order)], starts)
     else:
-        features = fold.take(order, batch.max_width)
-        is_dense = isinstance(features, np.ndarray)
-        if is_dense and batch.geometry == CENTRED_PRODUCTS:
+        features = fold.take(order, chain.max_width)
+        if fold.is_dense and chain.geometry == CENTRED_PRODUCTS:
             centre = features[:n_rows].mean(axis=0)
             features -= centre
         size = 8 * n_rows * len(order)
         is_worth_keeping = size < _SMALL_MATRIX or features.shape[1] > _WIDE
-        keep = batch.n_kernels > 1 and is_worth_keeping and 2 * size < worker.memory
+        keep = chain.n_kernels > 1 and is_worth_keeping and 2 * size < worker.memory
         points = make_points(features[:n_rows], features, starts, worker.buffers, keep)
     return Problem(points, classes, order[places], places, centre)
 
 
-def solve(fold: Fold, batch: Batch, worker: Worker) -> tuple[Problem, np.ndarray, Solutions]:
+def solve(fold: Fold, chain: Chain, worker: Worker) -> tuple[Problem, np.ndarray, Solutions]:
     """Return the problem, the jobs as they were run, and their solutions."""
-    key = batch.geometry, batch.max_width
-    problem = worker.recall(fold, key, lambda: lay_out(fold, batch, worker))
+    key = chain.geometry, chain.max_width
+    problem = worker.recall(fold, key, lambda: lay_out(fold, chain, worker))
     points = problem.points
-    jobs = resolve(batch.jobs, fold)
-    if batch.geometry == PRECOMPUTED:
+    jobs = resolve(chain.jobs, fold)
+    if chain.geometry == PRECOMPUTED:
         jobs["width"] = 0
     n_rows, n_classes = len(points.depths), len(problem.classes)
-    by_class = weigh_classes(batch.class_weight, fold.labels[fold.train], fold.n_classes)
+    by_class = weigh_classes(chain.class_weight, fold.labels[fold.train], fold.n_classes)
     if not (by_class[problem.classes] > 0).all():
         raise FitError("Every class needs a positive class weight.")
     weights = np.zeros(n_rows)
@@ -83,20 +93,35 @@ def solve(fold: Fold, batch: Batch, worker: Worker) -> tuple[Problem, np.ndarray
         steps=np.empty(shape, np.int64),
         is_flat=np.empty(shape, np.bool_),
     )
-    room = worker.memory - (0 if batch.geometry == PRECOMPUTED else points.measures.nbytes)
-    cache_bytes = max(batch.cache_size * 2**20, room)
+    room = worker.memory - (0 if chain.geometry == PRECOMPUTED else points.measures.nbytes)
+    cache_bytes = max(chain.cache_size * 2**20, room)
     solve_jobs(jobs, weights, make_scratch(points, cache_bytes, worker.buffers, worker.cancel), out)
     worker.check_cancelled()
     return problem, jobs, out
 
 
-def run_batch(batch: Batch, fold: Fold, worker: Worker) -> Fits:
-    """Fit the batch's candidates on the fold's training rows, and score its test rows."""
-    problem, _, out = solve(fold, batch, worker)
-    scores, winners = vote(out.scores[:, :, : len(fold.test)], batch.break_ties)
+def _run_chain(chain: Chain, fold: Fold, worker: Worker) -> Fits:
+    """Fit the chain's candidates on the fold's training rows, and score its test rows."""
+    if not fold.is_dense and (chain.jobs["width"] != chain.max_width).any():
+        parts = [_run_chain(part, fold, worker) for part in split_by_width(chain)]
+        return Fits(*map(np.concatenate, zip(*parts, strict=True)))
+    problem, _, out = solve(fold, chain, worker)
+    scores, winners = vote(out.scores[:, :, : len(fold.test)], chain.break_ties)
     if fold.n_classes > len(problem.classes):
         present = np.stack([-scores, scores], axis=-1) if scores.ndim == 2 else scores
         scores = np.full((*winners.shape, fold.n_classes), -np.inf)
         scores[:, :, problem.classes] = present
-    jobs = batch.job_of
+    jobs = chain.job_of
     return Fits(scores[jobs], problem.classes[winners[jobs]], out.status.max(axis=1)[jobs])
+
+
+class SVM(Settings):
+    """The C-SVC as a learner."""
+
+    __slots__ = ()
+    output: Literal["margin"] = "margin"
+
+    @staticmethod
+    def make_batches(members: Sequence[tuple[int, int, Settings]], n_rows: int) -> Iterator[Batch]:
+        for chain in make_chains(members, n_rows):
+            yield Batch(chain.candidates, partial(_run_chain, chain))

@@ -1,15 +1,15 @@
 """From settings to the solver's jobs: equal problems merged, and warm starts fixed."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
+from foldwise_engine.data import ClassWeight
+from foldwise_engine.fold import Fold
 from foldwise_engine.jit import Ints
 from foldwise_engine.learners.svm.gram import LINEAR, POLYNOMIAL, RBF, SIGMOID
 from foldwise_engine.learners.svm.path import JOB
-from foldwise_engine.plan import SVM, ClassWeight
-from foldwise_engine.prepare.fold import Fold
 
 # Kernels of one geometry are functions of the same measure.
 DISTANCES, PRODUCTS, CENTRED_PRODUCTS, PRECOMPUTED = range(4)
@@ -17,24 +17,39 @@ DISTANCES, PRODUCTS, CENTRED_PRODUCTS, PRECOMPUTED = range(4)
 _SCALE, _AUTO = -1.0, -2.0  # Stand for gamma until the training rows are known.
 _LARGEST_C = 1e100  # Stands for infinity, which the objective cannot hold.
 _UNLIMITED = 2.0**52
-_BATCH_WORK = 2e7  # Kernel entries times jobs: some milliseconds, which hides Python's share.
+_CHAIN_WORK = 2e7  # Kernel entries times jobs: some milliseconds, which hides Python's share.
 
 
-class Batch(NamedTuple):
+class Settings(NamedTuple):
+    """Of a C-SVC, with scikit-learn's names and meanings."""
+
+    kernel: Literal["linear", "poly", "rbf", "sigmoid", "precomputed"] = "rbf"
+    C: float = 1.0
+    gamma: float | Literal["scale", "auto"] = "scale"
+    degree: int = 3
+    coef0: float = 0.0
+    tol: float = 1e-3
+    max_iter: int = -1
+    class_weight: ClassWeight = None
+    cache_size: float = 200.0
+    break_ties: bool = False
+
+
+class Chain(NamedTuple):
     """Jobs that are solved in one call. The plan alone decides what goes together."""
 
     geometry: int
     class_weight: ClassWeight
     cache_size: float
     break_ties: bool
-    max_width: int  # Over all batches of this geometry, which share their points.
+    max_width: int  # Over all chains of this geometry, which share their points.
     n_kernels: int  # Likewise.
     jobs: np.ndarray
     candidates: Ints
     job_of: Ints  # For each of the candidates.
 
 
-def _describe(svm: SVM) -> tuple[int, tuple[Any, ...]]:
+def _describe(svm: Settings) -> tuple[int, tuple[Any, ...]]:
     """The geometry, and the job's fields from kind to max_steps with irrelevant ones blanked."""
     gamma = {"scale": _SCALE, "auto": _AUTO}[svm.gamma] if isinstance(svm.gamma, str) else svm.gamma
     if svm.kernel == "rbf":
@@ -67,7 +82,7 @@ def _link(rows: Sequence[tuple[Any, ...]]) -> np.ndarray:
     return np.array(linked, JOB)
 
 
-def make_batches(members: Sequence[tuple[int, int, SVM]], n_rows: int) -> Iterator[Batch]:
+def make_chains(members: Sequence[tuple[int, int, Settings]], n_rows: int) -> Iterator[Chain]:
     """Group (candidate, number of features, settings) triples that share their features."""
     described = {svm: _describe(svm) for svm in {svm for _, _, svm in members}}
     groups: dict[tuple[Any, ...], dict[tuple[Any, ...], list[int]]] = {}
@@ -81,13 +96,24 @@ def make_batches(members: Sequence[tuple[int, int, SVM]], n_rows: int) -> Iterat
         shared = rows[-1][0], len({row[:5] for row in rows})
         begin = 0
         for end in range(1, len(rows) + 1):
-            is_long = (end - begin) * (n_rows**2 + 10_000) >= _BATCH_WORK
+            is_long = (end - begin) * (n_rows**2 + 10_000) >= _CHAIN_WORK
             if end == len(rows) or (is_long and rows[end][:5] != rows[end - 1][:5]):
                 served = [group[row] for row in rows[begin:end]]
                 candidates = np.array([candidate for same in served for candidate in same])
                 job_of = np.repeat(np.arange(end - begin), [len(same) for same in served])
-                yield Batch._make((*key, *shared, _link(rows[begin:end]), candidates, job_of))
+                yield Chain._make((*key, *shared, _link(rows[begin:end]), candidates, job_of))
                 begin = end
+
+
+def split_by_width(chain: Chain) -> Iterator[Chain]:
+    """One chain for each number of features, for points whose measures cannot grow."""
+    widths = chain.jobs["width"]
+    for width, begin in zip(*np.unique(widths, return_index=True), strict=True):
+        jobs = chain.jobs[widths == width]
+        jobs["seed"] = np.maximum(jobs["seed"] - begin, -1)
+        is_served = widths[chain.job_of] == width
+        candidates, job_of = chain.candidates[is_served], chain.job_of[is_served] - begin
+        yield chain._replace(max_width=width, jobs=jobs, candidates=candidates, job_of=job_of)
 
 
 def resolve(jobs: np.ndarray, fold: Fold) -> np.ndarray:

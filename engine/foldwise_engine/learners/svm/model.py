@@ -5,15 +5,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from foldwise_engine.data import ALL, Dataset
+from foldwise_engine.fold import Fold
 from foldwise_engine.jit import Flags, Floats, Ints, kernel
 from foldwise_engine.learners.svm.batch import solve
 from foldwise_engine.learners.svm.gram import Kernel
-from foldwise_engine.learners.svm.jobs import PRECOMPUTED, make_batches
+from foldwise_engine.learners.svm.jobs import PRECOMPUTED, Settings, make_chains
 from foldwise_engine.learners.svm.layout import given_points, make_points, pad_segments
 from foldwise_engine.learners.svm.row_cache import CHUNK, RowCache, accumulate, forget
 from foldwise_engine.learners.svm.scratch import make_cache
-from foldwise_engine.plan import ALL, SVM, Dataset, Split
-from foldwise_engine.prepare.fold import Fold
 from foldwise_engine.workers import Threads, Worker
 
 _PREDICT_ROWS = 512  # Rows scored at a time: with CHUNK support vectors, they stay in cache.
@@ -34,17 +34,16 @@ class FittedSVM(NamedTuple):
     steps: Ints
 
 
-def fit_svm(data: Dataset, svm: SVM) -> FittedSVM:
+def fit_svm(data: Dataset, svm: Settings) -> FittedSVM:
     """Fit on all rows. Every class must be among them."""
-    fold = Fold.of(data, Split(np.arange(len(data.labels)), np.empty(0, np.int64)))
-    (batch,) = make_batches([(0, ALL, svm)], len(data.labels))
-    problem, (job,), out = Threads(1, memory=0).call(partial(solve, fold, batch))
+    (chain,) = make_chains([(0, ALL, svm)], len(data.labels))
+    problem, (job,), out = Threads(1, memory=0).call(partial(solve, Fold.of(data), chain))
     multipliers = out.multipliers[0][:, problem.places]
     is_support = multipliers.any(axis=0)
     support = problem.rows[is_support]
     return FittedSVM(
         Kernel(*(job[field].item() for field in Kernel._fields)),
-        batch.geometry == PRECOMPUTED,
+        chain.geometry == PRECOMPUTED,
         problem.centre,
         support,
         np.bincount(data.labels[support], minlength=data.n_classes),

@@ -1,14 +1,16 @@
 """One split's view of the features, after some steps."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
+from foldwise_engine.data import ALL, Dataset, Split
 from foldwise_engine.jit import Floats, Ints, kernel, read_only
-from foldwise_engine.plan import ALL, Dataset, Split
-from foldwise_engine.prepare.moments import Moments, measure
-from foldwise_engine.results import FitError
+from foldwise_engine.memo import Memo
+from foldwise_engine.moments import Moments, measure
+from foldwise_engine.results import FitError, Unsupported
 
 
 @kernel
@@ -45,6 +47,7 @@ class Fold:
     labels: Ints
     n_classes: int
     weights: Floats | None
+    levels: Ints | None
     train: Ints
     test: Ints
     source_rows: Ints  # The training rows' numbers in the data set.
@@ -52,17 +55,24 @@ class Fold:
     fill: Floats  # (n_raw_features,), like the next two.
     shift: Floats
     scale: Floats
+    table_memo: Memo  # For work on the raw values that every split can use, such as sorting.
     moments: Moments | None = None  # Of the raw training values once filled, if yet measured.
+    memo: Memo = field(default_factory=Memo, init=False)  # For work on this very fold.
 
     @staticmethod
-    def of(data: Dataset, split: Split) -> "Fold":
+    def of(data: Dataset, split: Split | None = None, table_memo: Memo | None = None) -> "Fold":
+        """The raw features. With no split, every row trains and none tests."""
+        split = split or Split(np.arange(len(data.labels)), np.empty(0, np.int64))
         width = data.values.shape[1]
         fill, shift, scale = (np.broadcast_to(value, width) for value in (np.nan, 0.0, 1.0))
-        return Fold(*data, *split, split.train, np.arange(width), fill, shift, scale)
+        columns = np.arange(width)
+        return Fold(*data, *split, split.train, columns, fill, shift, scale, table_memo or Memo())
 
     @staticmethod
     def of_parts(data: Dataset, split: Split, training: Any, test: Any) -> "Fold":
         """Start from matrices of the training and test rows that were made elsewhere."""
+        if "category" in map(str, set(getattr(training, "dtypes", ()))):
+            raise Unsupported("a step that the engine does not know passes on categorical columns")
         if hasattr(training, "tocsr"):
             from scipy import sparse
 
@@ -76,29 +86,44 @@ class Fold:
         places = Split(*np.split(np.arange(len(rows)), [len(split.train)]))
         return replace(Fold.of(stacked, places), source_rows=split.train)
 
-    def measured(self) -> Moments:
-        return self.moments or measure(self.values, self.train, self.labels, self.n_classes)
+    @property
+    def is_dense(self) -> bool:
+        return isinstance(self.values, np.ndarray)
 
-    def take(self, rows: Ints, width: int = ALL) -> Any:
+    def require_dense(self) -> None:
+        if not self.is_dense:
+            raise Unsupported("the engine runs only the SVM on sparse features")
+
+    def in_table_order(self) -> "Fold":
+        """With any earlier ranking undone, for steps whose ties go by a feature's place."""
+        is_sorted = (self.columns[1:] > self.columns[:-1]).all()
+        return self if is_sorted else replace(self, columns=np.sort(self.columns))
+
+    def measured(self) -> Moments:
+        self.require_dense()
+        compute = partial(measure, self.values, self.train, self.labels, self.n_classes)
+        return self.moments or self.memo.get("moments", compute)
+
+    def take(self, rows: Ints, width: int = ALL, allow_missing: bool = False) -> Any:
         """A new matrix of some rows and the first `width` features."""
         columns = self.columns[:width]
         if len(columns) == 0:
             raise FitError("No feature is left after imputation and selection.")
-        if isinstance(self.values, np.ndarray):
+        if self.is_dense:
             out = np.empty((len(rows), len(columns)))
             maps = self.fill[columns], self.shift[columns], self.scale[columns]
             is_finite = _take(read_only(self.values), rows, columns, *maps, out)
         else:
             out = self.values[rows][:, columns]
             is_finite = np.isfinite(out.data).all()
-        if not is_finite:
+        if not (is_finite or allow_missing):
             raise FitError("The features contain NaN or infinity. Put an imputer in the pipeline.")
         return out
 
     def prefix_variances(self, width: int) -> Floats:
         """For each k up to `width`, the variance of all training values of the first k features."""
         columns = self.columns[:width]
-        if isinstance(self.values, np.ndarray):
+        if self.is_dense:
             moments, scale = self.measured(), self.scale[columns]
             means = (moments.mean()[columns] - self.shift[columns]) * scale
             variances = moments.variance()[columns] * scale**2

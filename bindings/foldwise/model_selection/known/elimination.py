@@ -1,0 +1,5 @@
+"""Recursive feature elimination."""
+
+from foldwise.model_selection.known.entry import Known
+
+STEPS: dict[type, Known] = {}

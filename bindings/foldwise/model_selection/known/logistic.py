@@ -1,0 +1,5 @@
+"""Logistic regression."""
+
+from foldwise.model_selection.known.entry import Known
+
+LEARNERS: dict[type, Known] = {}

@@ -1,0 +1,5 @@
+"""Trees and forests."""
+
+from foldwise.model_selection.known.entry import Known
+
+LEARNERS: dict[type, Known] = {}

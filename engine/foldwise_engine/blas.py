@@ -1,0 +1,39 @@
+"""Holding BLAS to one thread while workers run: it would crowd them, and vary the last bits."""
+
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from functools import lru_cache
+
+from threadpoolctl import ThreadpoolController
+
+
+@lru_cache(maxsize=1)
+def _find_libraries(n_modules: int) -> ThreadpoolController:
+    """The search is slow, so it is repeated only when an import may have loaded another."""
+    return ThreadpoolController().select(user_api="blas")
+
+
+class _Limit:
+    """The limit is process-wide: the first caller sets it, and the last restores what was there."""
+
+    def __init__(self) -> None:
+        self._lock, self._holders, self._restore = threading.Lock(), 0, ExitStack()
+
+    @contextmanager
+    def __call__(self) -> Iterator[None]:
+        with self._lock:
+            if self._holders == 0:
+                self._restore.enter_context(_find_libraries(len(sys.modules)).limit(limits=1))
+            self._holders += 1
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._holders -= 1
+                if self._holders == 0:
+                    self._restore.close()
+
+
+one_blas_thread = _Limit()
