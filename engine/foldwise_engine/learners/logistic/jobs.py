@@ -1,0 +1,77 @@
+"""Many fits to one design, in one call."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from foldwise_engine.data import ClassWeight
+from foldwise_engine.jit import Floats, Ints, kernel
+from foldwise_engine.learners.logistic.design import Design
+from foldwise_engine.learners.logistic.solver import Goal, Work, make_work, minimise
+from foldwise_engine.workers import Worker
+
+_TIGHTEST, _LOOSEST = 1e-11, 1e-7
+
+
+class Settings(NamedTuple):
+    """As in scikit-learn. C=math.inf is no penalty, and `firth` replaces the penalty by Firth's."""
+
+    C: float = 1.0
+    l1_ratio: float = 0.0
+    class_weight: ClassWeight = None
+    firth: bool = False
+    fit_intercept: bool = True
+    tol: float = 1e-4
+    max_iter: int = 100
+
+    @property
+    def is_penalised(self) -> bool:
+        """Whether it has a ridge or a lasso."""
+        return self.C < math.inf and not self.firth
+
+    def goal(self) -> Goal:
+        """A loose `tol` would save a step or two and cost the exact answer, so it is capped."""
+        tol = min(max(float(self.tol), _TIGHTEST), _LOOSEST)
+        return Goal(self.l1_ratio / self.C, (1.0 - self.l1_ratio) / self.C, tol, int(self.max_iter))
+
+
+class Solutions(NamedTuple):
+    coefs: Floats  # (n_jobs, n_outputs, n_columns)
+    status: Ints
+    rounds: Ints
+
+
+@kernel
+def _solve(
+    design: Design, subsets: Ints, goals: Floats, coefs: Floats, ends: Ints, work: Work
+) -> None:
+    is_path = len(subsets) < len(coefs)
+    for job in range(len(coefs)):
+        goal = Goal(goals[job, 0], goals[job, 1], goals[job, 2], int(goals[job, 3]))
+        # Without a penalty the classes may be separated, and the end then depends on the start.
+        if goal.l1 + goal.l2 == 0.0:
+            coefs[job, 0] = np.nan
+        elif is_path and job:
+            for j in range(coefs.shape[1]):
+                coefs[job, j] = coefs[job - 1, j]
+        if not is_path:
+            work.model.size[0], work.spent[0] = 0, 0.0
+        columns = subsets[0 if is_path else job]
+        ends[0, job], ends[1, job], _ = minimise(design, columns, goal, coefs[job], work)
+
+
+def solve_jobs(
+    design: Design, subsets: Ints, goals: list[Goal], worker: Worker, starts: Floats | None = None
+) -> Solutions:
+    """Fit each row of `subsets`, which lists columns, to its goal.
+
+    A single row serves every goal, and each fit then starts from the one before.
+    """
+    shape = len(goals), len(design.null_intercepts), subsets.shape[1]
+    coefs = np.full(shape, np.nan) if starts is None else np.array(starts, order="C")
+    ends = np.empty((2, len(goals)), np.int64)
+    work = make_work(design, subsets.shape[1], worker)
+    _solve(design, subsets, np.array(goals), coefs.reshape(len(goals), -1), ends, work)
+    worker.check_cancelled()
+    return Solutions(coefs, *ends)
