@@ -33,10 +33,14 @@ def folds(n_splits):
     return StratifiedKFold(n_splits, shuffle=True, random_state=0)
 
 
+def paper_pipeline(scaler):
+    svc = SVC(class_weight="balanced", max_iter=PEER_LIMIT)
+    return Pipeline([("scale", scaler), ("select", SelectKBest()), ("svc", svc)])
+
+
 def paper_search(search, scaler, X, y):
     """45 SVMs with balanced weights x the top 1 to 10 features x 10 folds."""
-    svc = SVC(class_weight="balanced", max_iter=PEER_LIMIT)
-    pipeline = Pipeline([("scale", scaler), ("select", SelectKBest()), ("svc", svc)])
+    pipeline = paper_pipeline(scaler)
     scoring = "roc_auc" if len(set(y)) == 2 else "balanced_accuracy"
     return search(pipeline, PAPER_GRID, cv=folds(10), scoring=scoring, n_jobs=CORES).fit(X, y)
 

@@ -10,7 +10,7 @@ ClassWeight = Literal["balanced"] | tuple[float, ...] | None
 
 
 class Dataset(NamedTuple):
-    values: Any  # float64 (n_rows, n_features), C-ordered or CSR; None if only External reads it.
+    values: Any  # float64 (n_rows, n_features), C-ordered or CSR.
     labels: Ints  # From 0 to n_classes - 1. Of two classes, 1 is the event.
     n_classes: int
     weights: Floats | None = None

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from foldwise_engine.data import Split
 from foldwise_engine.jit import Flags, Floats, Ints
 from foldwise_engine.metrics import Judge, Metric
 from foldwise_engine.results import Fits
-from foldwise_engine.splits import number_repeats
+from foldwise_engine.splits import has_mixed_splits, number_repeats
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,60 +19,82 @@ class HeldOut:
 
     Attributes
     ----------
-    rows, splits, repeats, labels : ndarray of shape (n_entries,)
-        Each entry's row in the data, its split and repeat, and its true class as an index.
+    rows, labels : ndarray of shape (n_entries,)
+        Each entry's row in the data, and its true class as an index.
+    starts : ndarray of shape (n_splits + 1,)
+        Where each split's entries begin, and the last end.
+    repeats : ndarray of shape (n_splits,)
+        Each split's repeat.
     scores : ndarray of shape (n_candidates, n_entries) or (n_candidates, n_entries, n_classes)
-        Decision values, or probabilities from a classifier that has none; NaN where the fit failed.
+        Decision values, or probabilities from a classifier that has none; NaN where a fit failed.
     predicted : ndarray of shape (n_candidates, n_entries)
-        The predicted class as an index; -1 where the fit failed.
+        The predicted class as an index; -1 where a fit failed.
     """
 
     rows: Ints
-    splits: Ints
-    repeats: Ints
     labels: Ints
+    starts: Ints
+    repeats: Ints
     scores: Floats
     predicted: Ints
     n_classes: int
+    is_logit: Flags  # For each candidate.
+    is_mixed: bool  # Whether most splits test several classes.
 
     @staticmethod
-    def join(
-        labels: Ints, n_classes: int, splits: Sequence[Split], fits: Sequence[Fits]
-    ) -> "HeldOut":
-        sizes = [len(split.test) for split in splits]
+    def blank(labels: Ints, n_classes: int, splits: Sequence[Split], is_logit: Flags) -> "HeldOut":
+        """As if every fit had failed."""
         rows = np.concatenate([split.test for split in splits])
+        starts = np.cumsum([0, *(len(split.test) for split in splits)])
+        scores, predicted, _ = Fits.missing(len(is_logit), len(rows), n_classes)
+        repeats, is_mixed = number_repeats(splits, len(labels)), has_mixed_splits(labels, splits)
         return HeldOut(
-            rows,
-            np.repeat(np.arange(len(splits)), sizes),
-            np.repeat(number_repeats(splits, len(labels)), sizes),
-            labels[rows],
-            np.concatenate([part.scores for part in fits], axis=1),
-            np.concatenate([part.predicted for part in fits], axis=1),
-            n_classes,
+            rows, labels[rows], starts, repeats, scores, predicted, n_classes, is_logit, is_mixed
         )
 
+    def entries(self, split: int) -> slice:
+        """Where a split's entries are."""
+        return slice(self.starts[split], self.starts[split + 1])
 
-def pool(
-    held_out: HeldOut,
-    metrics: Sequence[Metric],
-    weights: Floats | None = None,
-    is_logit: Flags | None = None,
-) -> Floats:
-    """Metrics of each repeat's folds taken together: (n_metrics, n_candidates, n_splits).
+    def record(self, split: int, candidates: Any, scores: Floats, predicted: Ints) -> None:
+        self.scores[candidates, self.entries(split)] = scores
+        self.predicted[candidates, self.entries(split)] = predicted
 
-    Every split gets the value of its repeat, so that these can stand in for per-fold metrics.
-    """
-    ends = np.cumsum(np.bincount(held_out.repeats))
-    pooled = []
-    for part in map(slice, [0, *ends], ends):
-        judge = Judge(
-            held_out.labels[part],
-            held_out.scores[:, part],
-            held_out.predicted[:, part],
-            held_out.n_classes,
-            None if weights is None else weights[held_out.rows[part]],
-            is_logit,
+    def blocks(self, first: int = 0, stop: int | None = None) -> Ints:
+        """The starts of the runs of entries whose scores may be ranked against each other.
+
+        Each split has its own intercept, so that is a split, unless splits test one class each.
+        """
+        starts = self.starts[first : None if stop is None else stop + 1]
+        return np.unique(starts if self.is_mixed else starts[[0, -1]]) - starts[0]
+
+    def judge(
+        self,
+        candidates: Any = slice(None),
+        weights: Floats | None = None,
+        first: int = 0,
+        stop: int | None = None,
+    ) -> Judge:
+        """For the splits from `first` to before `stop`, pooled. Weights are for the data's rows."""
+        part = slice(self.starts[first], self.starts[-1 if stop is None else stop])
+        return Judge(
+            self.labels[part],
+            self.scores[candidates, part],
+            self.predicted[candidates, part],
+            self.n_classes,
+            None if weights is None else weights[..., self.rows[part]],
+            self.is_logit[candidates],
+            self.blocks(first, stop),
         )
-        pooled.append([judge(metric) for metric in metrics])
-    first_entries = np.unique(held_out.splits, return_index=True)[1]
-    return np.stack(pooled, axis=-1)[:, :, held_out.repeats[first_entries]]
+
+    def pool(self, metric: Metric, weights: Floats | None = None) -> Floats:
+        """The metric of each repeat's splits taken together: (n_candidates, n_splits).
+
+        Every split gets the value of its repeat, so that these can stand in for per-fold metrics.
+        """
+        ends = np.cumsum(np.bincount(self.repeats))
+        by_repeat = [
+            self.judge(slice(None), weights, first, stop)(metric)
+            for first, stop in zip([0, *ends], ends, strict=False)
+        ]
+        return np.stack(by_repeat, axis=1)[:, self.repeats]

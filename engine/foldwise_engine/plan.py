@@ -38,10 +38,11 @@ class Ranking(Selection):
 class External(Step):
     """A step that the caller runs. These come before all others.
 
-    `transform` takes the last one's (training, test) output, or None, and returns its own.
+    `transform` takes the last one's (training, test) output or None, the split, and all rows'
+    labels, which a permutation changes. It returns its own output.
     """
 
-    transform: Callable[[tuple[Any, Any] | None, Split], tuple[Any, Any]]
+    transform: Callable[[tuple[Any, Any] | None, Split, Ints], tuple[Any, Any]]
 
 
 class Batch(NamedTuple):

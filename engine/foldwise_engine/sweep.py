@@ -102,7 +102,7 @@ class Sweep:
 
     def _external(self, steps: Any) -> Any:
         def compute() -> Any:
-            return steps[-1].transform(self._external(steps[:-1]), self._split)
+            return steps[-1].transform(self._external(steps[:-1]), self._split, self._data.labels)
 
         return self._externals.get(steps, compute) if steps else None
 

@@ -255,7 +255,7 @@ def test_held_out_scores_and_pooled_metrics():
         scores = model_selection.cross_val_predict(model, X, y, method="decision_function")
         found = [search.cv_results_[f"mean_test_{name}"][index] for name in scoring[:3]]
         expected = [
-            metrics.roc_auc_score(y, scores),
+            model_selection.cross_val_score(model, X, y, scoring="roc_auc").mean(),
             metrics.matthews_corrcoef(y, scores > 0),
             metrics.recall_score(y, scores > 0, pos_label=0),
         ]

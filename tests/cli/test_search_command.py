@@ -109,6 +109,9 @@ def test_graded_and_multiclass_outcomes(frame):
         ({}, ["--top", "1-999999999999"], "too long"),
         ({}, ["--repeats", "99999999"], "the limit is"),
         ({}, ["--jobs", "0"], "jobs"),
+        ({}, ["--group", "ward"], "ward"),
+        ({}, ["--group", "dose"], "row 2 has no"),
+        ({}, ["--compare", "rbf", "linear"], "must look like"),
         ({}, ["--grid", "table.csv"], "not valid TOML"),
         ({}, ["--kernel", "poly", "--degree", "900", "--scale", "zscore"], "too large"),
     ],
@@ -138,3 +141,27 @@ def test_the_demo_runs_without_scikit_learn(tmp_path, monkeypatch):
     )
     assert "Tsai" in output
     assert {"rows": 378, "features": 264, "events": 144}.items() <= summary()["data"].items()
+
+
+def test_every_procedure_reaches_the_summary(frame):
+    frame["patient"] = [f"P{row // 2}" for row in range(90)]
+    options = "--group patient --nested --permutations 9 --folds 3 --compare sigma=1,top=2 top=all"
+    result = search(frame, *SMALL, *options.split())
+    assert "Expected on new rows: auc" in result.stdout
+    found = summary()
+    assert (found["data"]["groups"], found["data"]["features"]) == (45, 4)
+    for section in found["estimate"], found["nested"], found["comparisons"][0]["difference"]:
+        for name in "auc", "mcc":
+            assert section[name]["low"] <= section[name]["value"] <= section[name]["high"]
+    assert "groups" in found["estimate"]["method"]
+    assert found["permutation"]["p_value"] == 0.1
+    assert len(found["calibration"]["decision_curve"]["model"]) == 99
+
+
+@pytest.mark.parametrize("resampling", ["bootstrap", "leave-one-out"])
+def test_other_resampling_schemes_agree_with_folds(frame, resampling):
+    search(frame, *SMALL, "--top", "3")
+    by_folds = summary()["estimate"]["auc"]["value"]
+    search(frame, *SMALL, "--top", "3", "--resampling", resampling, "--overwrite")
+    assert summary()["estimate"]["auc"]["value"] == pytest.approx(by_folds, abs=0.06)
+    assert (summary()["bootstrap"] is not None) == (resampling == "bootstrap")

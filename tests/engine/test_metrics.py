@@ -5,9 +5,8 @@ import pytest
 from scipy.stats import spearmanr
 from sklearn import metrics
 
-from foldwise_engine.held_out import HeldOut, pool
+from foldwise_engine.held_out import HeldOut
 from foldwise_engine.metrics import Judge, Metric
-from foldwise_engine.results import Fits
 from foldwise_engine.splits import stratified_folds
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -77,15 +76,32 @@ def test_constant_scores_and_failed_fits():
         np.testing.assert_array_equal(judge(Metric(name)), [value, np.nan])
 
 
+def make_held_out(labels, splits, scores):
+    held_out = HeldOut.blank(labels, 2, splits, np.zeros(1, bool))
+    held_out.scores[0], held_out.predicted[0] = scores, scores > 0
+    return held_out
+
+
 def test_pooling_joins_the_folds_of_each_repeat():
-    rng = np.random.default_rng(0)
-    labels, scores = np.arange(30) % 2, rng.normal(size=(2, 30))
-    splits = stratified_folds(labels, n_folds=3, n_repeats=2, seed=0)
-    parts = [scores[None, number // 3, test] for number, (_, test) in enumerate(splits)]
-    fits = [Fits(part, 1 * (part > 0), np.zeros(1, int)) for part in parts]
-    pooled = pool(HeldOut.join(labels, 2, splits, fits), [Metric("auc")])
-    expected = [metrics.roc_auc_score(labels, repeat) for repeat in scores]
-    np.testing.assert_allclose(pooled[0, 0], np.repeat(expected, 3))
+    labels, scores = np.arange(30) % 2, np.random.default_rng(0).normal(size=60)
+    held_out = make_held_out(labels, stratified_folds(labels, 3, n_repeats=2, seed=0), scores)
+    repeats = zip(held_out.labels.reshape(2, 30), scores.reshape(2, 30) > 0, strict=True)
+    expected = [metrics.matthews_corrcoef(*repeat) for repeat in repeats]
+    np.testing.assert_allclose(held_out.pool(Metric("mcc"))[0], np.repeat(expected, 3))
+    folds = zip(held_out.labels.reshape(6, 10), scores.reshape(6, 10), strict=True)
+    expected = np.reshape([metrics.roc_auc_score(*fold) for fold in folds], (2, 3)).mean(axis=1)
+    np.testing.assert_allclose(held_out.pool(Metric("auc"))[0], np.repeat(expected, 3))
+
+
+@pytest.mark.parametrize("name", ["auc", "average_precision", "spearman"])
+def test_pooled_rank_metrics_ignore_each_folds_intercept(name):
+    rng, labels = np.random.default_rng(0), 1 * (np.arange(40) % 3 == 0)
+    splits, scores = stratified_folds(labels, 4, 1, seed=0), rng.normal(size=40)
+    plain, shifted = (
+        make_held_out(labels, splits, scores + shifts).pool(Metric(name))
+        for shifts in (0, np.repeat([9, -3, 0, 50], 10))
+    )
+    np.testing.assert_allclose(shifted, plain)
 
 
 def test_stratified_folds_partition_the_rows_evenly():

@@ -1,114 +1,111 @@
 """What a search shows in the terminal."""
 
-import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+import math
+from collections.abc import Iterator
 from typing import Any
 
-import numpy as np
-from numba.core import event
+import click
 from rich import box
 from rich.console import Console
-from rich.progress import MofNCompleteColumn, Progress
-from rich.table import Table as TextTable
+from rich.table import Table
 
-from foldwise.studies.search import Search, SearchResult
+from foldwise.studies.assessment import Assessment
 from foldwise.tables.wording import count
 
 _LEADERS = 10
 _NAMED_FEATURES = 10
+_SHOWN = ("auc", "mcc", "balanced_accuracy", "sensitivity", "specificity", "accuracy", "brier")
+_BASELINES = {
+    "prevalence": "always guessing the commonest class",
+    "logistic": "logistic regression",
+}
 
 
-def _console(stderr: bool = False) -> Console:
-    # Users' names are shown as they are, and never read as markup.
-    return Console(stderr=stderr, markup=False, highlight=False, emoji=False, soft_wrap=True)
-
-
-def show_data(search: Search) -> None:
-    table, console = search.table, _console()
-    sizes = np.bincount(table.labels).tolist()
-    console.print(f"{count(len(table.labels), 'row')}, {count(table.n_features, 'feature')}.")
-    if len(sizes) == 2:
-        console.print(
-            f"Event: {table.outcome} = '{table.classes[1]}' ({count(sizes[1], 'row')}), "
-            f"against '{table.classes[0]}' ({sizes[0]:,})."
-        )
+def show_inputs(inputs: dict[str, Any]) -> None:
+    data, search = inputs["data"], inputs["search"]
+    groups = f" in {count(data['groups'], 'group')}" if data["groups"] else ""
+    click.echo(f"{count(data['rows'], 'row')}{groups}, {count(data['features'], 'feature')}.")
+    classes = [f"'{name}' ({count(size, 'row')})" for name, size in data["classes"].items()]
+    if data["event"] is None:
+        click.echo(f"Classes of {data['outcome']}: {', '.join(classes)}.")
     else:
-        classes = (f"'{name}' ({size:,})" for name, size in zip(table.classes, sizes, strict=True))
-        console.print(f"Classes of {table.outcome}: {', '.join(classes)}.")
-    for note in table.notes:
-        console.print(f"Note: {note}")
-    console.print(
-        f"{count(len(search.candidates), 'candidate')} x {search.folds} folds x "
-        f"{count(search.repeats, 'repeat')} = {count(search.n_fits, 'fit')}."
+        click.echo(f"Event: {data['outcome']} = {classes[1]}, against {classes[0]}.")
+    for note in data["notes"]:
+        click.echo(f"Note: {note}")
+    scheme = {
+        "folds": f"{search['folds']} folds x {count(search['repeats'], 'repeat')}",
+        "leave-one-out": "leave-one-out",
+        "bootstrap": count(search["repeats"], "bootstrap sample"),
+    }[search["resampling"]]
+    click.echo(
+        f"{count(search['candidates'], 'candidate')}, {scheme}: {search['fits']:,} fits in all."
     )
 
 
-class _CompileNotice(event.Listener):
-    def __init__(self, console: Console) -> None:
-        self._console, self._is_shown = console, False
-
-    def on_start(self, _: Any) -> None:
-        if not self._is_shown:
-            self._is_shown = True
-            self._console.print("Compiling for this processor. Only a first run does this.")
-
-    def on_end(self, _: Any) -> None:
-        pass
+def _describe(settings: dict[str, Any]) -> str:
+    """Such as 'rbf, sigma 2, cost 10'."""
+    return ", ".join(
+        value if isinstance(value, str) else f"{name} {value:g}" for name, value in settings.items()
+    )
 
 
-@contextmanager
-def progress(n_fits: int) -> Iterator[Callable[[int], None]]:
-    """A bar on a terminal, or a line per tenth in a log. Yields the function that advances it."""
-    console = _console(stderr=True)
-    columns = *Progress.get_default_columns(), MofNCompleteColumn()
-    with (
-        Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as bar,
-        event.install_listener("numba:compile", _CompileNotice(console)),
-    ):
-        task, shown = bar.add_task("Fitting", total=n_fits), 0
-
-        def advance(n_more: int) -> None:
-            nonlocal shown
-            bar.advance(task, n_more)
-            tenths = int(10 * bar.tasks[0].completed / n_fits)
-            if not console.is_terminal and tenths > shown:
-                shown = tenths
-                print(f"Fitting: {10 * tenths}%", file=sys.stderr)
-
-        yield advance
-
-
-def _describe_svm(row: Any) -> str:
-    if row["kernel"] == "rbf":
-        return f"rbf, sigma {row['sigma']:g}"
-    if row["kernel"] == "poly":
-        return f"poly, degree {row['degree']}, offset {row['offset']:g}"
-    return row["kernel"]
-
-
-def show_result(search: Search, result: SearchResult) -> None:
-    console, board = _console(), result.leaderboard
-    others = [name for name in ("auc", "mcc", "accuracy") if name in search.metrics]
-    metrics = list(dict.fromkeys([search.metric, *others]))[:3]
-    leaders = TextTable("rank", "top", "kernel", "cost", *metrics, box=box.SIMPLE_HEAD)
-    for _, row in board.head(_LEADERS).iterrows():
-        settings = str(row["top"]), _describe_svm(row), f"{row['cost']:g}"
+def show_leaders(result: Assessment) -> None:
+    board = result.leaderboard
+    wanted = result.protocol.metric, "auc", "mcc", "accuracy"
+    metrics = [str(name) for name in dict.fromkeys(wanted) if name in result.naive][:3]
+    leaders = Table("rank", "features", "model", *metrics, box=box.SIMPLE_HEAD, padding=0)
+    for index, row in board.head(_LEADERS).iterrows():
+        model = dict(result.settings[index])
+        features = " ".join(str(model.pop(key)) for key in ("selector", "top") if key in model)
         rank = f"{row['rank']}{'' if row['converged'] else '*'}"
-        leaders.add_row(rank, *settings, *(f"{row[name]:.3f}" for name in metrics))
-    console.print(leaders, soft_wrap=False)
-
+        leaders.add_row(rank, features, _describe(model), *(f"{row[name]:.3f}" for name in metrics))
+    Console().print(leaders)
     if n_unconverged := int((~board["converged"]).sum()):
-        console.print(
-            f"* {count(n_unconverged, 'candidate')} failed or did not converge on some fold, and "
+        click.echo(
+            f"* {count(n_unconverged, 'candidate')} failed or did not converge on some split, and "
             f"rank last. {' '.join(result.failures)}"
         )
-    features = result.best_features
-    rest = f" and {len(features) - _NAMED_FEATURES:,} more" * (len(features) > _NAMED_FEATURES)
-    console.print(
-        f"Features of the best, on all rows: {', '.join(features[:_NAMED_FEATURES])}{rest}."
-    )
-    console.print(
-        f"Top {search.metric}: {board[search.metric].iloc[0]:.3f}. This is optimistic: the same "
-        "folds chose the candidate and scored it."
-    )
+
+
+def _interval(interval: Any, sign: str = "") -> str:
+    return "{0:{3}.3f} ({1:{3}.3f} to {2:{3}.3f})".format(*interval, sign)
+
+
+def _remarks(summary: dict[str, Any]) -> Iterator[str]:
+    metric = summary["search"]["metric"]
+    if summary["nested"]:
+        yield f"Nested validation: {metric} {_interval(summary['nested'][metric])}."
+    if summary["bootstrap"]:
+        blend = summary["bootstrap"][metric]
+        yield f"Bootstrap: {metric} {blend.point632:.3f} (.632), {blend.point632_plus:.3f} (.632+)."
+    if test := summary["permutation"]:
+        yield f"Against chance: p = {test.p_value:.3g}, from {len(test.null)} permuted searches."
+    for name, baseline in summary["baselines"].items():
+        yield f"Lead in {metric} over {_BASELINES[name]}: {_interval(baseline['lead'], '+')}."
+    for comparison in summary["comparisons"]:
+        lead = _interval(comparison["difference"][metric], "+")
+        yield f"Lead in {metric} of {comparison['first']} over {comparison['second']}: {lead}."
+    calibration = summary["calibration"]
+    if calibration["is_flat"]:
+        yield "Calibration is flat: held-out scores do not rise with the outcome."
+    elif calibration["slope"] is not None:
+        yield "Calibration: slope {slope:.2f}, intercept {intercept:+.2f}.".format(**calibration)
+    if features := summary["best"]["features"]:
+        rest = f" and {len(features) - _NAMED_FEATURES:,} more" * (len(features) > _NAMED_FEATURES)
+        yield f"The best selects, on all rows: {', '.join(features[:_NAMED_FEATURES])}{rest}."
+    if summary["stability"] and math.isfinite(summary["stability"]["index"]):
+        yield f"Stability of that choice, from 0 to 1: {summary['stability']['index']:.2f}."
+
+
+def show_summary(summary: dict[str, Any]) -> None:
+    metric, estimate = summary["search"]["metric"], summary["estimate"]
+    naive = summary["best"]["optimistic"]
+    click.secho(f"Expected on new rows: {metric} {_interval(estimate[metric])}", bold=True)
+    table = Table("", "corrected (95% interval)", "naive best (optimistic)", box=box.SIMPLE_HEAD)
+    for name in filter(estimate.__contains__, dict.fromkeys([metric, *_SHOWN])):
+        table.add_row(
+            name, _interval(estimate[name]), f"{naive[name]:.3f}" if name in naive else ""
+        )
+    Console().print(table)
+    for remark in _remarks(summary):
+        click.echo(remark)

@@ -27,8 +27,25 @@ def _run_options(default_folder: str) -> Callable[[Any], Any]:
         )
 
     options = [
-        number("--folds", 2, 10, "Stratified folds."),
-        number("--repeats", 1, 1, "Times to redraw the folds."),
+        click.option(
+            "--resampling",
+            type=click.Choice(["folds", "leave-one-out", "bootstrap"], case_sensitive=False),
+            default="folds",
+            help="How rows are held out.  [default: folds]",
+        ),
+        number("--folds", 2, 10, "Stratified folds; inner ones too."),
+        number(
+            "--repeats", 1, None, "Draws of the folds [default: 1], or bootstrap samples [200]."
+        ),
+        click.option("--nested", is_flag=True, help="Also repeat the search in each training set."),
+        number("--permutations", 0, 0, "Also test it against this many shufflings of the outcome."),
+        click.option(
+            "--compare",
+            nargs=2,
+            multiple=True,
+            metavar="A B",
+            help="The paired difference of two families, as in kernel=rbf kernel=linear,top=3.",
+        ),
         click.option(
             "--metric",
             metavar="NAME",
@@ -36,7 +53,7 @@ def _run_options(default_folder: str) -> Callable[[Any], Any]:
             "balanced_accuracy, sensitivity, specificity, precision, f1 or mcc.  "
             "[default: auc; balanced_accuracy for over two classes]",
         ),
-        number("--seed", 0, 0, "Decides the folds."),
+        number("--seed", 0, 0, "Decides the folds and resamples."),
         click.option("--jobs", type=int, metavar="N", help="Threads.  [default: all cores]"),
         click.option(
             "--out",
@@ -76,14 +93,16 @@ def _run_options(default_folder: str) -> Callable[[Any], Any]:
     "true/false.",
 )
 @click.option("--drop", multiple=True, metavar="COLUMN", help="A column to leave out. Repeatable.")
+@click.option("--group", metavar="COLUMN", help="Rows that share its value are never separated.")
 @_run_options("foldwise-results")
-def search(table: Path, outcome: str, event: str | None, drop: tuple[str], **options: Any) -> None:
-    """Cross-validate a grid of SVMs on a table.
+def search(table: Path, **options: Any) -> None:
+    """Search a grid of models on a table, and estimate how good the best is.
 
     TABLE is delimited text with a row for each sample. Gaps are filled, and features are scaled and
     ranked, inside each fold.
     """
-    _search(table, outcome, event, drop, **options)
+    reading = {name: options.pop(name) for name in ("outcome", "event", "drop", "group")}
+    _search(table, reading, **options)
 
 
 @click.command()
@@ -95,55 +114,40 @@ def demo(**options: Any) -> None:
         "Tsai et al., Radiother Oncol 189:109911 (2023), under the MIT licence in\n"
         f"{_BUNDLED / 'NOTICE'}. The outcome ignores censoring.\n"
     )
-    _search(_BUNDLED / "hypothyroidism.csv.gz", "outcome", None, (), **options)
+    _search(_BUNDLED / "hypothyroidism.csv.gz", {"outcome": "outcome"}, **options)
 
 
 def _search(
     path: Path,
-    outcome: str,
-    event: str | None,
-    drop: tuple[str, ...],
+    reading: dict[str, Any],
     *,
-    metric: str | None,
+    compare: tuple[tuple[str, str], ...],
     jobs: int | None,
     out: Path,
     overwrite: bool,
     grid_file: Path | None,
     **options: Any,
 ) -> None:
-    import json
-
-    from foldwise.cli import display
+    from foldwise.cli import display, progress
     from foldwise.cores import count_jobs
-    from foldwise.studies import folder, summary
+    from foldwise.studies import folder
+    from foldwise.studies.assessment import Protocol
     from foldwise.studies.grid import read_grid
     from foldwise.studies.search import Search
+    from foldwise.studies.summary import to_json
     from foldwise.tables import read_table
     from foldwise_engine.workers import Threads
 
     chosen = {name: value for name in _GRID_OPTIONS if (value := options.pop(name)) is not None}
     grid, threads = read_grid(grid_file, chosen), Threads(count_jobs(jobs))
-    table = read_table(path, outcome, event=event, drop=drop)
-    study = Search(table, grid, metric=_metric_name(metric), **options)
-    inputs = summary.describe_inputs(study)
-    folder.claim(out, inputs["fingerprint"], overwrite)
+    study = Search(read_table(path, **reading), grid, Protocol(**options), compare, threads)
+    folder.claim(out, study.inputs["fingerprint"], overwrite)
 
-    display.show_data(study)
-    with display.progress(study.n_fits) as advance:
-        result = study.run(threads, advance)
-    everything = inputs | summary.describe_result(study, result)
-    files = {
-        folder.SUMMARY: json.dumps(everything, indent=2) + "\n",
-        folder.RESULTS: result.leaderboard.to_csv(index=False),
-    }
-    folder.write(out, files)
-    display.show_result(study, result)
-    click.echo(f"Wrote {out / folder.RESULTS} and {out / folder.SUMMARY}.")
-
-
-def _metric_name(typed: str | None) -> str | None:
-    """Accept any letter case, hyphens, and scikit-learn's names."""
-    if typed is None:
-        return None
-    name = typed.lower().replace("-", "_")
-    return {"roc_auc": "auc", "matthews_corrcoef": "mcc", "recall": "sensitivity"}.get(name, name)
+    display.show_inputs(study.inputs)
+    with progress.track(study.experiment.n_fits) as advance:
+        result, summary = study.run(advance)
+    board = result.leaderboard
+    folder.write(out, {folder.SUMMARY: to_json(summary), folder.RESULTS: board.to_csv(index=False)})
+    display.show_leaders(result)
+    display.show_summary(summary)
+    click.echo(f"\nWrote {out / folder.RESULTS} and {out / folder.SUMMARY}.")

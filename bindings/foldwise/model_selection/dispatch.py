@@ -45,7 +45,7 @@ def _check_metrics(task: Task, scorers: dict[str, Any]) -> None:
             warnings.warn(
                 "Each test fold holds one class, and leaving it out tilts the intercept against "
                 f"it, so the pooled '{metric.name}' of a weak model is too low. Stratified folds "
-                "avoid this.",
+                "avoid this, as does foldwise.assess(..., resampling='leave-one-out').",
                 stacklevel=4,
             )
 

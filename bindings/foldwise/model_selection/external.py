@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 from sklearn import config_context, get_config
-from sklearn.utils import _safe_indexing
 from sklearn.utils.metaestimators import _safe_split
 from sklearn.utils.validation import _check_method_params
 
@@ -12,6 +11,7 @@ from foldwise.estimators.svc import apply_kernel
 from foldwise.model_selection.exact import configure, exact_f_scores, make_exact
 from foldwise.model_selection.task import Task
 from foldwise_engine.data import Split
+from foldwise_engine.jit import Ints
 from foldwise_engine.plan import External
 
 Parts = tuple[Any, Any]
@@ -31,11 +31,11 @@ def wrap_transformer(
 ) -> External:
     config = get_config()  # It is local to each thread.
 
-    def transform(previous: Parts | None, split: Split) -> Parts:
+    def transform(previous: Parts | None, split: Split, labels: Ints) -> Parts:
         step = make_exact(configure(transformer, params))
         with config_context(**config), exact_f_scores(step):
             training, test = _inputs(task, previous, split)
-            y = _safe_indexing(task.y, split.train)
+            y = task.classes[labels[split.train]]
             extras = _check_method_params(task.X, fit_params, split.train)
             if hasattr(step, "fit_transform"):
                 training = step.fit_transform(training, y, **extras)
@@ -47,7 +47,7 @@ def wrap_transformer(
 
 
 def wrap_kernel(task: Task, kernel: Any) -> External:
-    def transform(previous: Parts | None, split: Split) -> Parts:
+    def transform(previous: Parts | None, split: Split, labels: Ints) -> Parts:
         training, test = _inputs(task, previous, split)
         return apply_kernel(kernel, training, training), apply_kernel(kernel, test, training)
 
@@ -57,7 +57,7 @@ def wrap_kernel(task: Task, kernel: Any) -> External:
 def wrap_conversion(task: Task) -> External:
     """Reads X as plain numbers, categorical columns too, as scikit-learn does."""
 
-    def transform(previous: Parts | None, split: Split) -> Parts:
+    def transform(previous: Parts | None, split: Split, labels: Ints) -> Parts:
         training, test = (np.asarray(part, np.float64) for part in _inputs(task, None, split))
         return training, test
 

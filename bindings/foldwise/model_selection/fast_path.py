@@ -1,9 +1,8 @@
 """Running candidates on the engine, and scoring them."""
 
 import time
-from collections.abc import Callable
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from sklearn.model_selection._validation import _score
@@ -19,15 +18,13 @@ from foldwise.model_selection.task import Task
 from foldwise.model_selection.translate import Translator
 from foldwise_engine.data import Dataset, Split
 from foldwise_engine.evaluate import evaluate
-from foldwise_engine.held_out import HeldOut, pool
-from foldwise_engine.jit import Floats
+from foldwise_engine.held_out import HeldOut
+from foldwise_engine.jit import Floats, Ints
 from foldwise_engine.metrics import Judge
-from foldwise_engine.plan import Candidate, External, Plan
-from foldwise_engine.results import Fits, SplitResult, Unsupported
+from foldwise_engine.plan import Candidate, Plan
+from foldwise_engine.results import SplitResult, Unsupported
 from foldwise_engine.status import UNCONVERGED
 from foldwise_engine.workers import Threads
-
-T = TypeVar("T")
 
 _KEPT_BYTES = 512 << 20  # Held-out outputs beyond this are kept only if a scorer needs them.
 
@@ -36,21 +33,13 @@ def row_weights(task: Task, weights: Any) -> Floats | None:
     return None if weights is None else _check_sample_weight(weights, task.labels, dtype=np.float64)
 
 
-def run_plan(
-    task: Task,
-    translator: Translator,
-    plan: Plan,
-    n_threads: int,
-    reduce: Callable[[int, SplitResult], T],
-) -> list[T]:
-    reads_values = any(
-        not (steps and isinstance(steps[0], External)) for steps, _ in plan.candidates
-    )
+def make_dataset(task: Task, translator: Translator) -> Dataset:
+    """It has no features unless a translated candidate reads them: X may be text, for example."""
     weights = row_weights(task, task.fit_params.get(translator.weights_name))
-    values = task.values if reads_values else None
-    levels = task.levels.counts() if task.levels and reads_values else None
-    data = Dataset(values, task.labels, len(task.classes), weights, levels)
-    return evaluate(data, plan, Threads(n_threads), reduce)
+    data = Dataset(np.empty((len(task.labels), 0)), task.labels, len(task.classes), weights)
+    if not translator.reads_table:
+        return data
+    return data._replace(values=task.values, levels=task.levels and task.levels.counts())
 
 
 def fit_on_split(task: Task, params: Params, split: Split) -> Any:
@@ -81,26 +70,33 @@ class FastPath:
         n_threads: int,
     ) -> None:
         task, sheet = self._task, self._sheet
-        splits = task.splits
-        if "train" in self._sides:
-            splits = [Split(train, np.concatenate([test, train])) for train, test in splits]
-        n_outputs = len(params) * sum(len(split.test) for split in splits)
-        keep = (
-            8 * n_outputs * max(len(task.classes), 2) <= _KEPT_BYTES
-            or None in self._metrics.values()
-            or any(map(is_pooled, self._scorers.values()))
-        )
-        for side in self._sides:
-            for name in filter(self._metrics.get, self._metrics):
-                sheet.column(side, name)
+        splits = {"test": task.splits, "train": [Split(train, train) for train, _ in task.splits]}
+        tested = [
+            Split(train, np.concatenate([splits[side][number].test for side in self._sides]))
+            for number, (train, _) in enumerate(task.splits)
+        ]
         indices = list(candidates)
         self._outputs = {index: candidates[index].learner.output for index in indices}
         self._is_logit = np.array([self._outputs.get(at) == "logit" for at in range(len(params))])
-        plan = Plan(list(candidates.values()), splits)
-        reduced = run_plan(task, translator, plan, n_threads, partial(self._reduce, indices, keep))
+        n_classes, n_outputs = len(task.classes), len(params) * sum(len(test) for _, test in tested)
+        self._kept: dict[str, HeldOut] = {}
+        if (
+            8 * n_outputs * max(n_classes, 2) <= _KEPT_BYTES
+            or None in self._metrics.values()
+            or any(map(is_pooled, self._scorers.values()))
+        ):
+            for side in self._sides:
+                self._kept[side] = HeldOut.blank(
+                    task.labels, n_classes, splits[side], self._is_logit
+                )
+        for side in self._sides:
+            for name in filter(self._metrics.get, self._metrics):
+                sheet.column(side, name)
+        data, plan = make_dataset(task, translator), Plan(list(candidates.values()), tested)
+        reduced = evaluate(data, plan, Threads(n_threads), partial(self._reduce, np.array(indices)))
         errors = {
             (indices[place], number): found[place]
-            for number, (found, _) in enumerate(reduced)
+            for number, found in enumerate(reduced)
             for place in sorted(found)
         }
         for (index, _), error in errors.items():
@@ -109,27 +105,20 @@ class FastPath:
         for cell, error in errors.items():
             if cell[0] not in sheet.reasons:
                 sheet.fail(cell, error)
-        if not keep:
-            return
 
-        outputs = [sides for _, sides in reduced]
-        sheet.held_out = HeldOut.join(
-            task.labels, len(task.classes), task.splits, [sides["test"] for sides in outputs]
-        )
+        sheet.held_out = self._kept.get("test")
         for name, scorer in self._scorers.items():
             if is_pooled(scorer):
-                (pooled,) = pool(sheet.held_out, [scorer.metric], self._weights, self._is_logit)
+                pooled = self._kept["test"].pool(scorer.metric, self._weights)
                 sheet.column("test", name)[indices] = sign_of(scorer.metric) * pooled[indices]
             elif self._metrics[name] is None:
-                for number, sides in enumerate(outputs):
-                    self._call_scorer(name, number, sides, {at: params[at] for at in indices})
+                for number in range(len(tested)):
+                    self._call_scorer(name, number, {at: params[at] for at in indices})
 
-    def _reduce(
-        self, indices: list[int], keep: bool, number: int, result: SplitResult
-    ) -> tuple[dict[int, Exception], dict[str, Fits]]:
-        """Compute the engine's own metrics, on a worker. Outputs get a row for every candidate."""
+    def _reduce(self, indices: Ints, number: int, result: SplitResult) -> dict[int, Exception]:
+        """Compute the engine's own metrics, on a worker."""
         task, sheet, started = self._task, self._sheet, time.perf_counter()
-        split, kept = task.splits[number], {}
+        split = task.splits[number]
         for side in self._sides:
             rows = getattr(split, side)
             part = slice(0, len(rows)) if side == "test" else slice(len(split.test), None)
@@ -146,21 +135,18 @@ class FastPath:
             for name, metric in self._metrics.items():
                 if metric is not None:
                     sheet.column(side, name)[indices, number] = sign_of(metric) * judge(metric)
-            if keep:
-                kept[side] = fits = Fits.missing(sheet.shape[0], len(rows), len(task.classes))
-                fits.scores[indices], fits.predicted[indices] = scores, predicted
+            if side in self._kept:
+                self._kept[side].record(number, indices, scores, predicted)
         sheet.is_unconverged[indices, number] = result.status == UNCONVERGED
         sheet.fit_time[indices, number] = result.seconds
         sheet.score_time[indices, number] = (time.perf_counter() - started) / len(indices)
-        return result.errors, kept
+        return result.errors
 
-    def _call_scorer(
-        self, name: str, number: int, outputs: dict[str, Fits], candidates: dict[int, Params]
-    ) -> None:
+    def _call_scorer(self, name: str, number: int, candidates: dict[int, Params]) -> None:
         """Score one split with a scorer that the engine lacks, on the caller's thread."""
         task, sheet, split = self._task, self._sheet, self._task.splits[number]
         has_all_classes = len(np.unique(task.labels[split.train])) == len(task.classes)
-        for side, fits in outputs.items():
+        for side, kept in self._kept.items():
             rows = getattr(split, side)
             X, y = _safe_split(task.estimator, task.X, task.y, rows, split.train)
             extras = _check_method_params(task.X, task.score_params, rows)
@@ -173,8 +159,8 @@ class FastPath:
                 stored = (
                     self._outputs[index],
                     task.classes,
-                    fits.scores[index],
-                    fits.predicted[index],
+                    kept.scores[index, kept.entries(number)],
+                    kept.predicted[index, kept.entries(number)],
                 )
                 model = StandIn(task.estimator, fit, X, *stored) if has_all_classes else fit()
                 value = _score(model, X, y, self._scorers[name], extras, sheet.error_score)

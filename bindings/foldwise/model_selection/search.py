@@ -12,16 +12,20 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics._scorer import _MultimetricScorer
 from sklearn.model_selection._search import BaseSearchCV
 from sklearn.utils._param_validation import StrOptions
-from sklearn.utils.validation import _check_method_params, indexable
+from sklearn.utils.validation import _check_method_params, check_is_fitted, indexable
 
+from foldwise.cores import count_jobs
 from foldwise.errors import InputError
 from foldwise.model_selection.dispatch import cross_evaluate
 from foldwise.model_selection.exact import configure, fit_exactly
 from foldwise.model_selection.known.entry import Params
 from foldwise.model_selection.results import format_results
-from foldwise.model_selection.scoring import OWN_NAMES, by_name, make_scorer
+from foldwise.model_selection.scoring import OWN_NAMES, by_name, find_metric, make_scorer, sign_of
 from foldwise.model_selection.sheet import Sheet
 from foldwise.model_selection.task import Task
+from foldwise_engine.procedures.correction import Corrector
+from foldwise_engine.procedures.intervals import Interval
+from foldwise_engine.workers import Threads
 
 _SCORING = {"scoring": [*BaseSearchCV._parameter_constraints["scoring"], StrOptions(OWN_NAMES)]}
 
@@ -103,10 +107,39 @@ class _Search(BaseSearchCV):
             self._refit(task, is_fast=self.best_index_ not in sheet.reasons)
 
         self.cv_results_, self.held_out_ = results, sheet.held_out
+        if sheet.held_out is not None:
+            groups = params.get("groups")
+            units = np.arange(len(task.labels)) if groups is None else np.ravel(groups)
+            self._classes, self._units = task.classes, np.unique(units, return_inverse=True)[1]
         self.n_splits_, self.multimetric_ = len(folds), sheet.is_multimetric
         self.scorer_ = by_name(scorer) if isinstance(scorer, _MultimetricScorer) else scorer
         self.path_, self.path_reason_ = sheet.describe_path()
         return self
+
+    def corrected_score(self, seed: int = 0) -> Interval:
+        """`best_score_` without the optimism of having chosen the best, and a 95% interval.
+
+        It is the bootstrap bias correction of `foldwise.assess`, on this search's held-out scores.
+        Groups given to `fit` are resampled whole; sample weights are not used.
+
+        Returns
+        -------
+        Interval
+            The named tuple (value, low, high).
+        """
+        check_is_fitted(self, "best_index_")
+        scorer = self.scorer_[self.refit] if isinstance(self.scorer_, dict) else self.scorer_
+        metric = find_metric(scorer, self._classes) if self.path_ == "engine" else None
+        if metric is None or self.held_out_ is None:
+            raise InputError(
+                "The correction needs held_out_ for every candidate, and a metric that the engine "
+                "computes. foldwise.assess corrects any classifier."
+            )
+        threads = Threads(count_jobs(self.n_jobs))
+        contenders = np.flatnonzero((self.held_out_.predicted >= 0).all(axis=1))
+        corrector = Corrector(self.held_out_, self._units, metric, seed, threads)
+        value, low, high = corrector.correct(contenders, [metric])[0].interval()
+        return Interval(value, low, high) if sign_of(metric) > 0 else Interval(-value, -high, -low)
 
     def _choose(self, results: dict[str, Any], metric: Any, sheet: Sheet) -> None:
         if not callable(self.refit) and np.isnan(results[f"mean_test_{metric}"]).all():

@@ -3,6 +3,7 @@
 from itertools import product
 from typing import Any
 
+import numpy as np
 from sklearn.base import clone
 from sklearn.model_selection._validation import _fit_and_score
 from sklearn.utils.metaestimators import _safe_split
@@ -13,8 +14,7 @@ from foldwise.model_selection.known.entry import Params
 from foldwise.model_selection.scoring import OwnScorer, by_name, is_pooled, sign_of
 from foldwise.model_selection.sheet import Sheet
 from foldwise.model_selection.task import Task
-from foldwise_engine.held_out import HeldOut, pool
-from foldwise_engine.results import Fits
+from foldwise_engine.held_out import HeldOut
 
 
 def _fit(
@@ -79,11 +79,12 @@ def run_slowly(
 
     for name, each in pooled.items():
         n_classes, indices = len(task.classes), list(candidates)
-        fits = [Fits.missing(sheet.shape[0], len(test), n_classes) for _, test in task.splits]
+        held_out = HeldOut.blank(
+            task.labels, n_classes, task.splits, np.zeros(sheet.shape[0], bool)
+        )
         for (index, number), result in zip(cells, results, strict=True):
             if "outputs" in result:
-                fits[number].scores[index], fits[number].predicted[index] = result["outputs"][name]
-        held_out = HeldOut.join(task.labels, n_classes, task.splits, fits)
+                held_out.record(number, index, *result["outputs"][name])
         weights = row_weights(task, task.score_params.get("sample_weight"))
-        pooled_by_split = pool(held_out, [each.metric], weights)[0]
-        sheet.column("test", name)[indices] = sign_of(each.metric) * pooled_by_split[indices]
+        by_split = sign_of(each.metric) * held_out.pool(each.metric, weights)
+        sheet.column("test", name)[indices] = by_split[indices]

@@ -47,6 +47,7 @@ class Translator:
         self._parts = dict(task.estimator.steps) if self._is_pipeline else {"": task.estimator}
         self._last = next(reversed(self._parts), "")
         self._memory: dict[Hashable, Any] = {}
+        self.reads_table = False  # Whether the engine reads X itself for some candidate.
         self.weights_name = f"{self._last}__sample_weight" if self._is_pipeline else "sample_weight"
 
     def __call__(self, params: Params) -> Candidate | Exception:
@@ -141,6 +142,7 @@ class Translator:
         if reads_table:
             if kernel:
                 require_square(task.values)
+            self.reads_table = True
             return tuple(filter(None, known))
 
         is_shared = bool(known) and isinstance(known[-1], Selection)

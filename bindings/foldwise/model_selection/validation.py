@@ -6,27 +6,55 @@ from typing import Any
 import numpy as np
 from sklearn import get_config, model_selection
 from sklearn.base import is_classifier
+from sklearn.model_selection._split import GroupsConsumerMixin
 from sklearn.utils.validation import indexable
 
 from foldwise.cores import count_jobs
 from foldwise.errors import InputError
 from foldwise.model_selection.dispatch import cross_evaluate
 from foldwise.model_selection.exact import configure
-from foldwise.model_selection.fast_path import fit_on_split, run_plan
+from foldwise.model_selection.fast_path import fit_on_split, make_dataset
 from foldwise.model_selection.outputs import can_serve, respond
 from foldwise.model_selection.scoring import make_scorer
+from foldwise.model_selection.search import GridSearchCV, RandomizedSearchCV
 from foldwise.model_selection.sheet import warn_if_unconverged
 from foldwise.model_selection.task import Task
 from foldwise.model_selection.translate import Translator
+from foldwise_engine.evaluate import evaluate
 from foldwise_engine.plan import Candidate, Plan
 from foldwise_engine.results import Unsupported
 from foldwise_engine.status import UNCONVERGED
+from foldwise_engine.workers import Threads
+
+_SEARCHES = {
+    model_selection.GridSearchCV: GridSearchCV,
+    model_selection.RandomizedSearchCV: RandomizedSearchCV,
+    GridSearchCV: GridSearchCV,
+    RandomizedSearchCV: RandomizedSearchCV,
+}
 
 
 def _make_task(estimator: Any, X: Any, y: Any, groups: Any, cv: Any, params: Any) -> Task:
     X, y, groups = indexable(X, y, groups)
     splitter = model_selection.check_cv(cv, y, classifier=is_classifier(estimator))
     return Task(estimator, X, y, list(splitter.split(X, y, groups=groups)), params or {})
+
+
+def _nest(estimator: Any, groups: Any, params: Any, n_jobs: int | None) -> tuple[Any, Any, Any]:
+    """A search is cross-validated one outer fold at a time, on the engine, with all the threads.
+
+    Return the estimator, fit parameters and n_jobs to use. An inner splitter that needs groups
+    gets them.
+    """
+    kind = _SEARCHES.get(type(estimator))
+    if kind is None:
+        return estimator, params, n_jobs
+    search = kind(**estimator.get_params(deep=False))
+    search.n_jobs = (
+        n_jobs if search.n_jobs is None else max(map(count_jobs, (n_jobs, search.n_jobs)))
+    )
+    needs_groups = isinstance(search.cv, GroupsConsumerMixin) and groups is not None
+    return search, {"groups": groups, **(params or {})} if needs_groups else params, 1
 
 
 def _is_routed(params: Any, groups: Any) -> bool:
@@ -65,6 +93,7 @@ def cross_validate(
     if not (error_score == "raise" or isinstance(error_score, Real)):
         raise InputError(f"error_score must be 'raise' or a number, not {error_score!r}.")
     scorer = make_scorer(estimator, scoring, error_score)
+    estimator, params, n_jobs = _nest(estimator, groups, params, n_jobs)
     options: dict[str, Any] = {
         "n_jobs": count_jobs(n_jobs),
         "verbose": verbose,
@@ -158,6 +187,7 @@ def cross_val_predict(
     ndarray
         What `method` returns, in the order of X.
     """
+    estimator, params, n_jobs = _nest(estimator, groups, params, n_jobs)
     n_jobs = count_jobs(n_jobs)
     if not _is_routed(params, groups):
         task = _make_task(estimator, X, y, groups, cv, params)
@@ -200,7 +230,7 @@ def _predict_quickly(task: Task, method: str, n_threads: int) -> Any:
         return None
 
     plan = Plan([candidate], task.splits)
-    results = run_plan(task, translator, plan, n_threads, lambda number, result: result)
+    results = evaluate(make_dataset(task, translator), plan, Threads(n_threads), lambda _, fit: fit)
     for result in results:
         for error in result.errors.values():
             if isinstance(error, Unsupported):

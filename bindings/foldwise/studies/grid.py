@@ -9,6 +9,7 @@ from typing import Annotated, Any, Literal
 import msgspec
 
 from foldwise.errors import InputError
+from foldwise.tables import Table
 from foldwise.tables.text import read_text
 from foldwise_engine.data import ALL, ClassWeight
 from foldwise_engine.learners.svm.batch import SVM
@@ -99,8 +100,9 @@ def _kernels(grid: Grid) -> Iterator[tuple[dict[str, Any], dict[str, Any]]]:
             yield {"kernel": kernel}, {}
 
 
-def list_candidates(grid: Grid, n_columns: int) -> tuple[list[dict[str, Any]], list[Candidate]]:
+def list_candidates(grid: Grid, table: Table) -> tuple[list[dict[str, Any]], list[Candidate]]:
     """Each candidate's description, and the candidate. Fewer features come first, and win ties."""
+    n_columns = len(table.names)
     tops: Any = grid.top or (*range(1, min(11, n_columns)), "all")
     widths = sorted({ALL if top == "all" else top for top in tops})
     if too_many := [width for width in widths if n_columns < width < ALL]:
@@ -117,7 +119,7 @@ def list_candidates(grid: Grid, n_columns: int) -> tuple[list[dict[str, Any]], l
     weight: ClassWeight = "balanced" if grid.class_weight == "balanced" else None
     descriptions, candidates = [], []
     for width in widths:
-        steps = Impute(), DropConstant(), scaler, Top(width)
+        steps = Impute(), DropConstant(), scaler, *([Top(width)] if width < ALL else [])
         for (shape, settings), cost in product(_kernels(grid), dict.fromkeys(grid.cost)):
             descriptions.append({"top": "all" if width == ALL else width, **shape, "cost": cost})
             svm = SVM(shape["kernel"], cost, class_weight=weight, **settings)

@@ -2,20 +2,27 @@
 
 import hashlib
 import json
+import math
+from dataclasses import asdict
 from importlib.metadata import version
+from itertools import islice
 from typing import Any
 
-import msgspec
 import numpy as np
 
-from foldwise.studies.search import Search, SearchResult
+from foldwise.studies.assessment import Assessment, Experiment
+from foldwise.tables import Table
+from foldwise_engine.procedures.correction import N_RESAMPLES
 
 FORMAT_VERSION = 1
 
+_LISTED = 50  # Features and sets in the account of stability.
 
-def describe_inputs(search: Search) -> dict[str, Any]:
-    """Everything that decides a search's results, and a fingerprint of it."""
-    table = search.table
+
+def describe_inputs(
+    table: Table, experiment: Experiment, options: dict[str, Any]
+) -> dict[str, Any]:
+    """Everything that decides a run's results, and a fingerprint of it."""
     sizes = np.bincount(table.labels).tolist()
     has_event = len(sizes) == 2
     inputs = {
@@ -25,35 +32,75 @@ def describe_inputs(search: Search) -> dict[str, Any]:
             "rows": len(table.labels),
             "features": table.n_features,
             "events": sizes[1] if has_event else None,
+            "groups": None if table.groups is None else int(table.groups.max()) + 1,
             "outcome": table.outcome,
             "event": table.classes[1] if has_event else None,
             "classes": dict(zip(table.classes, sizes, strict=True)),
             "notes": table.notes,
         },
         "search": {
-            "folds": search.folds,
-            "repeats": search.repeats,
-            "seed": search.seed,
-            "metric": search.metric,
-            "candidates": len(search.candidates),
-            "fits": search.n_fits,
-            "grid": msgspec.to_builtins(search.grid),
+            **asdict(experiment.protocol),
+            "candidates": len(experiment.problem.candidates),
+            "fits": experiment.n_fits,
+            **options,
         },
     }
     digest = hashlib.sha256(json.dumps([inputs, table.names]).encode())
-    digest.update(table.values.data)
-    digest.update(table.labels.data)
+    for array in table.values, table.labels, table.groups:
+        digest.update(b"" if array is None else array.data)
     return inputs | {"fingerprint": digest.hexdigest()[:16]}
 
 
-def describe_result(search: Search, result: SearchResult) -> dict[str, Any]:
-    winner = result.leaderboard.iloc[0]
+def describe_assessment(result: Assessment) -> dict[str, Any]:
+    unit = "rows" if result.groups is None else "groups"
+    method = (
+        f"Bootstrap bias correction of the held-out scores (BBC-CV): {N_RESAMPLES} resamples of "
+        f"{unit}, each picking a winner by {result.protocol.metric}; 95% intervals."
+    )
+    calibration, stability = result.calibration, result.stability()
     return {
+        "estimate": {"method": method, **result.estimate},
         "best": {
-            "settings": result.best,
-            "features": result.best_features,
-            "converged": bool(winner["converged"]),
-            "optimistic": {name: float(winner[name]) for name in search.metrics},
+            "settings": result.best_params,
+            "converged": bool(result.leaderboard["converged"].iloc[0]),
+            "optimistic": result.naive,
         },
         "unconverged_candidates": int((~result.leaderboard["converged"]).sum()),
+        "baselines": {
+            name: {str(result.protocol.metric): value, "lead": lead}
+            for name, (value, lead) in result.baselines.items()
+        },
+        "calibration": {
+            "is_flat": calibration.calibrator.slope == 0,
+            "slope": calibration.slope,
+            "intercept": calibration.intercept,
+            "brier": calibration.brier,
+            "decision_curve": calibration.decision_curve,
+        },
+        "stability": stability
+        and {
+            "index": stability.stability_index,
+            "features": dict(islice(stability.features.items(), _LISTED)),
+            "sets": [
+                {"features": features, "share": share}
+                for features, share in islice(stability.sets.items(), _LISTED)
+            ],
+        },
+        "bootstrap": result.bootstrap,
+        "nested": result.nested,
+        "permutation": result.permutation,
     }
+
+
+def _plain(value: Any) -> Any:
+    """Records become objects, arrays lists, and undefined numbers null."""
+    value = value._asdict() if hasattr(value, "_asdict") else value
+    if isinstance(value, dict):
+        return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple | np.ndarray):
+        return [_plain(item) for item in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def to_json(summary: dict[str, Any]) -> str:
+    return json.dumps(_plain(summary), indent=2) + "\n"

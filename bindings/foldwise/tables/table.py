@@ -13,6 +13,7 @@ from foldwise.errors import InputError
 from foldwise.tables.delimited import read_delimited
 from foldwise.tables.features import read_features
 from foldwise.tables.grid import Grid, find_columns, unknown_column
+from foldwise.tables.levels import read_levels
 from foldwise.tables.outcome import read_outcome
 from foldwise.tables.spelling import fold, tidy
 from foldwise.tables.wording import count, listing
@@ -42,6 +43,8 @@ class Table:
         Of two classes, the second is the event.
     notes : list of str
         Sentences for the user on what was left out or interpreted.
+    groups : ndarray of shape (n_rows,), or None
+        Each row's group, numbered from 0.
     """
 
     values: NDArray[np.float64]
@@ -51,10 +54,16 @@ class Table:
     labels: NDArray[np.int64]
     classes: list[str]
     notes: list[str]
+    groups: NDArray[np.int64] | None = None
 
 
 def read_table(
-    path: str | PathLike[str], outcome: str, *, event: str | None = None, drop: Sequence[str] = ()
+    path: str | PathLike[str],
+    outcome: str,
+    *,
+    event: str | None = None,
+    drop: Sequence[str] = (),
+    group: str | None = None,
 ) -> Table:
     """Read a table that has a row for each sample.
 
@@ -69,6 +78,8 @@ def read_table(
         are 0/1 or true/false. More classes stay apart without it.
     drop : sequence of str
         Columns to leave out.
+    group : str, optional
+        The column that says which rows belong together, such as one patient's. It is no feature.
 
     Raises
     ------
@@ -78,7 +89,7 @@ def read_table(
     if not outcome.strip():
         raise InputError("The outcome's name is empty. Give --outcome the name of a column.")
     grid, notes = _without_summary(_read_grid(Path(path), outcome))
-    column = _outcome_column(grid, outcome)
+    column = _one_column(grid, outcome)
     name, columns = grid.names[column], _feature_columns(grid, column, drop)
     classes = read_outcome(grid, column, event)
     has_outcome = classes.codes >= 0
@@ -87,7 +98,13 @@ def read_table(
             f"Left out {count(unlabelled.size, 'row')} with no outcome, "
             f"starting at row {unlabelled[0]}."
         )
-    grid = grid.take(np.flatnonzero(has_outcome), columns)
+    groups, rows = None, np.flatnonzero(has_outcome)
+    if group is not None:
+        if (group_column := _one_column(grid, group)) == column:
+            raise InputError(f"'{group}' is the outcome, so it cannot be given to --group.")
+        groups = _read_groups(grid.take(rows, np.array([group_column])))
+        columns = columns[columns != group_column]
+    grid = grid.take(rows, columns)
     features = read_features(grid)
     return Table(
         values=features.values,
@@ -97,6 +114,7 @@ def read_table(
         labels=classes.codes[has_outcome],
         classes=classes.names,
         notes=notes + classes.notes + features.notes,
+        groups=groups,
     )
 
 
@@ -118,12 +136,22 @@ def _without_summary(grid: Grid) -> tuple[Grid, list[str]]:
     return replace(grid, cells=grid.cells[:n], row_numbers=grid.row_numbers[:n]), [note]
 
 
-def _outcome_column(grid: Grid, outcome: str) -> int:
-    column, *others = find_columns(grid.names, tidy(outcome))
+def _read_groups(grid: Grid) -> NDArray[np.int64]:
+    codes = read_levels(grid.cells[:, 0], grid.names[0]).codes
+    if codes.min() < 0:
+        row = grid.row_numbers[codes.argmin()]
+        raise InputError(f"{grid.source}: row {row} has no '{grid.names[0]}'. Give it a group.")
+    return codes
+
+
+def _one_column(grid: Grid, name: str) -> int:
+    if not (columns := find_columns(grid.names, tidy(name))):
+        raise unknown_column(grid.source, grid.names, name)
+    column, *others = columns
     if others:
         raise InputError(
             f"{grid.source}: columns {column + 1} and {others[0] + 1} are both called "
-            f"'{outcome}'. Rename the one that is not the outcome."
+            f"'{name}'. Rename the one that you do not mean."
         )
     return column
 
