@@ -13,7 +13,7 @@ from foldwise_engine.results import FitError
 from foldwise_engine.simd import aligned, whole_vectors
 
 _BLOCK = 496  # Rows in a panel. A power of two would make its lines collide in the cache.
-_CENTRING_ROWS = 1024  # The centre only conditions the problem, so a sample's mean will do.
+_CENTRING_ROWS = _BLOCK  # The centre only conditions the problem, so a sample's mean will do.
 
 
 class Sample(NamedTuple):
@@ -61,9 +61,18 @@ def draw_sample(fold: Fold, class_weight: ClassWeight) -> Sample:
     return Sample(fold.train[kept], places[labels[kept]], weights[kept], np.flatnonzero(is_present))
 
 
+@kernel
+def _sum_from_first(features: Floats, sums: Floats) -> None:
+    for row in features:
+        for f in range(len(sums)):
+            sums[f] += row[f] - features[0, f]
+
+
 def mean_row(features: Floats) -> Floats:
     """Exact for a constant feature, which must centre to zeros."""
-    return features[0] + (features - features[0]).mean(axis=0)
+    sums = np.zeros(features.shape[1])
+    _sum_from_first(features, sums)
+    return features[0] + sums / len(features)
 
 
 @kernel

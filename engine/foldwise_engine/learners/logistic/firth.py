@@ -4,7 +4,7 @@
 
 Fisher scoring, corrected by its last few secants, runs in an orthonormal basis of the columns. It
 stops when no entry of the gradient there, per unit of weight, is above `tol` and the next step
-promises less than 1e-14.
+promises less than 1e-18.
 """
 
 from typing import NamedTuple
@@ -30,8 +30,8 @@ class _Point(NamedTuple):
 
 
 def _assess(design: Design, contrasts: Floats) -> _Point:
-    panels, weights, count = design.panels, design.weights, design.targets.shape[1]
-    targets = design.targets if count == 1 else design.targets[:, 1:]
+    panels, weights = design.panels, design.weights
+    targets = design.targets if design.targets.shape[1] == 1 else design.targets[:, 1:]
     count, width = targets.shape[1], panels.shape[1]
     logs = log_chances(panels, contrasts.reshape(count, width))
     chances = np.exp(logs)
@@ -67,12 +67,18 @@ def _direction(point: _Point, secants: list[tuple[Floats, Floats]]) -> Floats:
 
 def _whitening(design: Design) -> Floats:
     """Rows that mix the columns into orthonormal ones. Dependent columns add none."""
-    scales = 1 / np.where(design.spreads > 0, design.spreads, np.inf)
     weighted = design.panels * np.sqrt(design.weights / design.weight)[:, None]
-    upper = np.linalg.qr(np.hstack(list(weighted)).T * scales, mode="r")
-    _, values, vectors = np.linalg.svd(upper, full_matrices=False)
+    upper = np.linalg.qr(np.hstack(list(weighted)).T, mode="r")
+    # On weighted z-scores, dependent columns split their effect alike for weights and repeats.
+    means = np.zeros(upper.shape[1])
+    if design.spreads[0]:
+        means[1:], upper[0, 1:] = upper[0, 1:] / upper[0, 0], 0.0
+    spreads = np.where(design.spreads > 0, np.linalg.norm(upper, axis=0), np.inf)
+    _, values, vectors = np.linalg.svd(upper / spreads, full_matrices=False)
     kept = values > 1e-9 * values[0]
-    return vectors[kept] / values[kept, None] * scales
+    mixing = vectors[kept] / values[kept, None] / spreads
+    mixing[:, 0] -= mixing @ means
+    return mixing
 
 
 def solve_firth(design: Design, goal: Goal, worker: Worker) -> Solutions:
@@ -84,7 +90,7 @@ def solve_firth(design: Design, goal: Goal, worker: Worker) -> Solutions:
     for _ in range(goal.max_rounds + 1):
         step = _direction(point, secants)
         fall = -step @ point.gradient
-        if np.abs(point.gradient).max(initial=0) <= goal.tol * design.weight and fall <= 1e-14:
+        if np.abs(point.gradient).max(initial=0) <= goal.tol * design.weight and fall <= 1e-18:
             status = CONVERGED
         if status == CONVERGED or len(secants) == goal.max_rounds:
             break

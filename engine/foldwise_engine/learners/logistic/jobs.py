@@ -8,10 +8,11 @@ import numpy as np
 from foldwise_engine.data import ClassWeight
 from foldwise_engine.jit import Floats, Ints, kernel
 from foldwise_engine.learners.logistic.design import Design
-from foldwise_engine.learners.logistic.solver import Goal, Work, make_work, minimise
+from foldwise_engine.learners.logistic.solver import EXACT, Goal, Work, make_work, minimise
 from foldwise_engine.workers import Worker
 
 _TIGHTEST, _LOOSEST = 1e-11, 1e-7
+_LARGE = 1_000_000  # Rows times coefficients.
 
 
 class Settings(NamedTuple):
@@ -30,10 +31,19 @@ class Settings(NamedTuple):
         """Whether it has a ridge or a lasso."""
         return self.C < math.inf and not self.firth
 
-    def goal(self) -> Goal:
-        """A loose `tol` would save a step or two and cost the exact answer, so it is capped."""
-        tol = min(max(float(self.tol), _TIGHTEST), _LOOSEST)
-        return Goal(self.l1_ratio / self.C, (1.0 - self.l1_ratio) / self.C, tol, int(self.max_iter))
+    def goal(self, size: int = 0) -> Goal:
+        """For a problem of `size` rows times coefficients.
+
+        A loose `tol` saves little and costs the exact answer, so it is capped. Only on a large
+        ridge problem, where each digit takes passes over the table, does it stand.
+        """
+        l1, l2 = self.l1_ratio / self.C, (1.0 - self.l1_ratio) / self.C
+        tol, promise = max(float(self.tol), _TIGHTEST), EXACT
+        if size > _LARGE and self.is_penalised and not l1:
+            promise = min(max(tol * tol * 10, EXACT), 1e-7)
+        else:
+            tol = min(tol, _LOOSEST)
+        return Goal(l1, l2, tol, promise, int(self.max_iter))
 
 
 class Solutions(NamedTuple):
@@ -48,7 +58,7 @@ def _solve(
 ) -> None:
     is_path = len(subsets) < len(coefs)
     for job in range(len(coefs)):
-        goal = Goal(goals[job, 0], goals[job, 1], goals[job, 2], int(goals[job, 3]))
+        goal = Goal(goals[job, 0], goals[job, 1], goals[job, 2], goals[job, 3], int(goals[job, 4]))
         # Without a penalty the classes may be separated, and the end then depends on the start.
         if goal.l1 + goal.l2 == 0.0:
             coefs[job, 0] = np.nan

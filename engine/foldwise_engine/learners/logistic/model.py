@@ -1,6 +1,6 @@
 """Fitted models in the features' own units: one, or a path along C."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -20,6 +20,7 @@ from foldwise_engine.status import CONVERGED, UNCONVERGED
 from foldwise_engine.workers import Worker
 
 _WIDE = 1.5  # Features per row above which a ridge problem is worth shrinking.
+_MANY_ROWS = 200  # Above this, shrinking costs more than an easy fit, so that is tried first.
 
 
 class Models(NamedTuple):
@@ -63,13 +64,20 @@ def _solve(design: Design, path: Sequence[Settings], worker: Worker) -> Solution
     if path[0].firth:
         return solve_firth(design, path[0].goal(), worker)
     columns = np.arange(len(design.spreads))[None]
-    return solve_jobs(design, columns, [settings.goal() for settings in path], worker)
+    size = design.panels.size * len(design.null_intercepts)
+    return solve_jobs(design, columns, [settings.goal(size) for settings in path], worker)
 
 
 def _solve_wide(
-    features: Floats, sample: Sample, path: Sequence[Settings], worker: Worker
+    sample: Sample, take: Callable[[Ints], Floats], path: Sequence[Settings], worker: Worker
 ) -> tuple[Solutions, Floats]:
     fit_intercept = path[0].fit_intercept
+    if len(path) == 1 and len(sample.rows) > _MANY_ROWS:
+        design, centre = lay_out(sample, take, fit_intercept)
+        solutions = _solve(design, [path[0]._replace(max_iter=min(path[0].max_iter, 1))], worker)
+        if solutions.status[0] == CONVERGED:
+            return solutions, centre
+    features = take(sample.rows)
     centre = mean_row(features) * fit_intercept
     features -= centre
     square, restore = project(features, fit_intercept)
@@ -99,7 +107,7 @@ def fit_path(
     has_lasso = first.is_penalised and first.l1_ratio > 0
     is_wide = len(fold.columns[:width]) > _WIDE * len(sample.rows)
     if is_wide and first.is_penalised and not has_lasso:
-        solutions, centre = _solve_wide(take(sample.rows), sample, path, worker)
+        solutions, centre = _solve_wide(sample, take, path, worker)
     else:
         design, centre = lay_out(sample, take, first.fit_intercept)
         solutions = _solve(design, path, worker)

@@ -9,7 +9,7 @@ A fit has converged when, on a gradient computed afresh from its coefficients,
 
 - no optimality condition is violated by more than `tol`, per unit of weight and of its column's
   spread, and
-- the next step promises to lower the objective by less than 1e-14 of it. On collinear features
+- the next step promises to lower the objective by less than `promise` of it. On collinear features
   the first test alone would pass far from the optimum.
 """
 
@@ -53,7 +53,9 @@ from foldwise_engine.workers import Worker
 SEPARATED = -1  # Beside the engine's statuses. To the rest of the engine it is UNCONVERGED.
 NO_LOSS = 1e-9  # A share of the null loss that only complete separation gets under.
 
-_PROMISE = 1e-14
+EXACT = 1e-14  # The least promise that round-off always allows.
+
+_NEGLIGIBLE_COST = 5e4  # Some microseconds. Costs count the values that a pass would read.
 _STEPS_IN_A_ROUND = 50
 
 
@@ -61,6 +63,7 @@ class Goal(NamedTuple):
     l1: float
     l2: float
     tol: float
+    promise: float
     max_rounds: int  # A round is a new Hessian, or fifty steps without one.
 
 
@@ -231,7 +234,7 @@ def minimise(
     objective = _start(design, columns, goal, coefs, work)
     n_rows, has_lasso, is_plain = design.weights.size, goal.l1 > 0.0, goal.l1 + goal.l2 == 0.0
     pass_cost = n_rows * (len(coefs) + 16.0 * len(design.null_intercepts))
-    rounds, steps, is_factored = 0, 0, False
+    rounds, steps, is_factored, is_polished = 0, 0, False, False
     while not is_raised(cancel):
         if is_plain and objective < NO_LOSS * design.null_loss:
             return SEPARATED, rounds, objective
@@ -241,7 +244,7 @@ def minimise(
         if is_outside:
             model.size[0] = 0
         # Orthant steps are poor, so the lasso may borrow to get a Hessian.
-        credit = pass_cost * (40.0 if has_lasso and model.size[0] == 0 else 1.0)
+        credit = max(pass_cost * (40 if has_lasso and model.size[0] == 0 else 1), _NEGLIGIBLE_COST)
         is_due = work.spent[0] + credit >= size * size * (n_rows / 15.0 + size / 30.0)
         is_fresh = is_due and size <= len(model.members)
         is_over = (is_fresh or steps == _STEPS_IN_A_ROUND) and rounds == goal.max_rounds
@@ -257,7 +260,11 @@ def minimise(
         if model.size[0] and (is_fresh or not is_factored):
             refactor(model, terms, coefs, cancel)
         fall = _find_direction(work, coefs, has_lasso, objective)
-        if violation <= goal.tol * design.weight and abs(fall) <= _PROMISE * objective:
+        is_optimal = violation <= goal.tol * design.weight and abs(fall) <= goal.promise * objective
+        if is_optimal and is_fresh and not (is_polished or is_plain or is_over):
+            is_polished = True  # With a Hessian at hand, one more step doubles the digits.
+            is_optimal = fall <= 1e-20 * objective
+        if is_optimal:
             limit = 1e-7 if is_fresh else 1e-4  # An old Hessian stops further from certainty.
             if not (is_plain and has_certain_rows(work.rows, limit)):
                 return CONVERGED, rounds, objective
@@ -269,7 +276,7 @@ def minimise(
             break
         objective, length = _search_line(design, columns, coefs, objective, abs(fall), work)
         if length == 0.0:
-            if is_fresh or work.spent[0] == np.inf:
+            if (is_fresh and not is_polished) or work.spent[0] == np.inf:
                 break
             work.spent[0], work.secants.count[0] = np.inf, 0
         is_factored = length == 1.0 or not has_lasso
