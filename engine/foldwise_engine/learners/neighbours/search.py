@@ -1,0 +1,61 @@
+"""Choosing a search. All give the same shortlists, so the choice affects only the time."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from foldwise_engine.jit import Floats
+from foldwise_engine.learners.neighbours.distances import TOO_FAR
+from foldwise_engine.learners.neighbours.scan import Scan
+from foldwise_engine.learners.neighbours.screen import Screen
+from foldwise_engine.learners.neighbours.shortlist import Shortlists
+from foldwise_engine.learners.neighbours.tree import Tree, grow_tree
+from foldwise_engine.results import FitError
+from foldwise_engine.simd import LANES, whole_vectors
+from foldwise_engine.workers import Worker
+
+Search = Scan | Screen | Tree
+
+_CHUNK_CELLS = 1 << 20  # The most shortlist entries that a thread holds.
+_CHUNK_QUERIES = 512
+
+
+def suits_tree(n_rows: int, width: int) -> bool:
+    """Whether boxes are likely to rule most rows out."""
+    return width <= 15 and n_rows >= max(2000, 2**width)
+
+
+def choose_search(scan: Scan, n_queries: int, k: int, worker: Worker) -> Search:
+    """Something faster than the scan, if these queries repay the cost of preparing it."""
+    n_rows, width = scan.rows.shape
+    if len(scan.widths) > 1 or n_queries < 200:
+        return scan
+    if suits_tree(n_rows, width):
+        return grow_tree(scan.rows, scan.labels, scan.power, worker)
+    if scan.power == 2 and 64 <= width <= 100_000 and n_rows >= 100 * max(k, LANES):
+        return Screen(scan)
+    return scan
+
+
+def _n_widths(search: Search) -> int:
+    return len(search.widths) if isinstance(search, Scan) else 1
+
+
+def cut_queries(search: Search, n_queries: int, k: int, n_threads: int = 1) -> Iterator[slice]:
+    """Chunks that bound the memory in use, and that threads can share evenly."""
+    size = min(max(_CHUNK_CELLS // (k * _n_widths(search)), LANES), _CHUNK_QUERIES)
+    n_chunks = n_threads * -(-n_queries // (size * n_threads))
+    size = whole_vectors(-(-n_queries // n_chunks)) if n_queries else 1
+    return (slice(start, start + size) for start in range(0, n_queries, size))
+
+
+def find_nearest(
+    search: Search, queries: Floats, k: int, n_spill_classes: int, worker: Worker
+) -> Shortlists:
+    """The k nearest rows to each query. There must be k rows."""
+    lists = Shortlists.empty(_n_widths(search) * len(queries), k, n_spill_classes)
+    search.fill(queries, lists, worker)
+    worker.check_cancelled()
+    if lists.keys[:, -1].max() == np.inf:
+        raise FitError(TOO_FAR)
+    return lists
