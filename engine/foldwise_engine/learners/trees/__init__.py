@@ -1,0 +1,1 @@
+"""Decision trees and forests, grown by one split search over ranked features."""
