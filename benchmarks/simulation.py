@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from foldwise_engine.data import Dataset, Split
+from foldwise_engine.executor import Executor
 from foldwise_engine.learners.svm.batch import SVM
 from foldwise_engine.metrics import Metric
 from foldwise_engine.plan import Candidate
@@ -15,7 +16,6 @@ from foldwise_engine.procedures.permutation import permute_search
 from foldwise_engine.procedures.search import Study
 from foldwise_engine.selection.filters import Top
 from foldwise_engine.splits import Scheme, draw_splits
-from foldwise_engine.workers import Threads
 
 AUC = Metric("auc")
 N_FRESH = 2000
@@ -53,7 +53,7 @@ def _searches(scenario, n_runs):
         rng = np.random.default_rng([run, *np.int64(100 * np.array(scenario))])
         X, y = scenario.draw(rng, scenario.n_rows)
         scheme, units = Scheme("folds", min(10, y.sum())), np.arange(len(y))
-        study = Study(Dataset(X, y, 2), units, CANDIDATES, AUC, scheme, run, Threads(2))
+        study = Study(Dataset(X, y, 2), units, CANDIDATES, AUC, scheme, run, Executor(2))
         splits = draw_splits(scheme, y, units, rng)
         searched = study.run(splits, CANDIDATES)
         yield study, splits, searched, *study.pick(searched)
@@ -86,7 +86,7 @@ def simulate_estimates(scenario, n_runs):
 def simulate_p_values(scenario, n_runs, n_permutations):
     return np.array(
         [
-            permute_search(study, naive, n_permutations).p_value
-            for study, _, _, _, naive in _searches(scenario, n_runs)
+            permute_search(study, naive, n_permutations, len(splits)).p_value
+            for study, splits, _, _, naive in _searches(scenario, n_runs)
         ]
     )

@@ -14,6 +14,7 @@ import foldwise
 from benchmarks.grids import CORES, PAPER_GRID, folds, paper_pipeline, paper_search
 from benchmarks.simulation import Scenario, simulate_estimates, simulate_p_values
 from foldwise_engine.data import Dataset
+from foldwise_engine.executor import Executor
 from foldwise_engine.learners.svm.batch import SVM
 from foldwise_engine.metrics import Metric
 from foldwise_engine.plan import Candidate
@@ -23,7 +24,6 @@ from foldwise_engine.procedures.correction import Corrector
 from foldwise_engine.procedures.search import Study
 from foldwise_engine.selection.filters import Top
 from foldwise_engine.splits import Scheme, stratified_folds
-from foldwise_engine.workers import Threads
 
 SHAPES = [(40, 20, 1000), (40, 5000, 1000), (100, 500, 400), (300, 20, 100), (300, 5000, 100)]
 
@@ -110,7 +110,11 @@ def test_cost_of_the_correction(note, table, metric):
         for kernel in kernels
         for C in (1, 10, 100)
     ]
-    data, units, threads = Dataset(np.ascontiguousarray(X), y, 2), np.arange(len(y)), Threads(CORES)
+    data, units, threads = (
+        Dataset(np.ascontiguousarray(X), y, 2),
+        np.arange(len(y)),
+        Executor(CORES),
+    )
     study = Study(data, units, candidates, Metric(metric), Scheme(), 0, threads)
     started = time.perf_counter()
     held_out = study.run(stratified_folds(y, 10, 30, 0), candidates).held_out

@@ -1,5 +1,6 @@
 """Holding BLAS to one thread while workers run: it would crowd them, and vary the last bits."""
 
+import os
 import sys
 import threading
 from collections.abc import Iterator
@@ -19,6 +20,9 @@ class _Limit:
     """The limit is process-wide: the first caller sets it, and the last restores what was there."""
 
     def __init__(self) -> None:
+        self.reset()
+
+    def reset(self) -> None:
         self._lock, self._holders, self._restore = threading.Lock(), 0, ExitStack()
 
     @contextmanager
@@ -37,3 +41,5 @@ class _Limit:
 
 
 one_blas_thread = _Limit()
+if hasattr(os, "register_at_fork"):  # A child has none of the threads that held the limit.
+    os.register_at_fork(after_in_child=one_blas_thread.reset)

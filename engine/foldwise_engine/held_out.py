@@ -9,7 +9,6 @@ import numpy as np
 from foldwise_engine.data import Split
 from foldwise_engine.jit import Flags, Floats, Ints
 from foldwise_engine.metrics import Judge, Metric
-from foldwise_engine.results import Fits
 from foldwise_engine.splits import has_mixed_splits, number_repeats
 
 
@@ -36,7 +35,7 @@ class HeldOut:
     starts: Ints
     repeats: Ints
     scores: Floats
-    predicted: Ints
+    predicted: Any
     n_classes: int
     is_logit: Flags  # For each candidate.
     is_mixed: bool  # Whether most splits test several classes.
@@ -46,11 +45,17 @@ class HeldOut:
         """As if every fit had failed."""
         rows = np.concatenate([split.test for split in splits])
         starts = np.cumsum([0, *(len(split.test) for split in splits)])
-        scores, predicted, _ = Fits.missing(len(is_logit), len(rows), n_classes)
+        shape = len(is_logit), len(rows)
+        scores = np.full(shape if n_classes <= 2 else (*shape, n_classes), np.nan)
+        predicted = np.full(shape, -1, np.int16)
         repeats, is_mixed = number_repeats(splits, len(labels)), has_mixed_splits(labels, splits)
         return HeldOut(
             rows, labels[rows], starts, repeats, scores, predicted, n_classes, is_logit, is_mixed
         )
+
+    @staticmethod
+    def count_bytes(n_candidates: int, n_entries: int, n_classes: int) -> int:
+        return n_candidates * n_entries * (2 + 8 * (1 if n_classes <= 2 else n_classes))
 
     def entries(self, split: int) -> slice:
         """Where a split's entries are."""

@@ -12,6 +12,9 @@ class Memo:
         self._locks: dict[Hashable, threading.Lock] = {}
         self._outcomes: dict[Hashable, tuple[Any, Exception | None]] = {}
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Memo, ()  # Another process starts with an empty one.
+
     def get(self, key: Hashable, compute: Callable[[], T]) -> T:
         """Return what `compute` returned for this key, or raise what it raised."""
         with self._locks.setdefault(key, threading.Lock()):

@@ -50,6 +50,7 @@ class Batch(NamedTuple):
 
     candidates: Ints
     run: Callable[[Fold, Worker], Fits]  # Returns their outputs, in that order.
+    scratch_bytes: float = 0.0  # The most it needs besides its features and `Worker.memory`.
 
 
 class Learner(Protocol):

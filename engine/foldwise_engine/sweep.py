@@ -3,9 +3,8 @@
 import threading
 import time
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,11 +12,11 @@ import numpy as np
 from foldwise_engine.cancel import Cancelled
 from foldwise_engine.data import ALL, Dataset, Split
 from foldwise_engine.fold import Fold
+from foldwise_engine.jit import Ints
 from foldwise_engine.memo import Memo
 from foldwise_engine.plan import Batch, Candidate, External, Ranking, Selection, Step
-from foldwise_engine.results import OVERFLOW_MESSAGE, Choices, FitError, Fits, SplitResult
-from foldwise_engine.status import OVERFLOW
-from foldwise_engine.workers import Task, Worker
+from foldwise_engine.results import Fits
+from foldwise_engine.workers import Worker
 
 Steps = tuple[Step, ...]
 
@@ -73,32 +72,43 @@ def make_schedule(candidates: Sequence[Candidate], n_rows: int) -> Schedule:
     return Schedule(batches, branches, branch_of, widths)
 
 
+class Job(NamedTuple):
+    """What all splits share."""
+
+    data: Dataset
+    schedule: Schedule
+    table_memo: Memo
+
+    def bytes_per_thread(self) -> float:
+        """The least that a thread needs: two copies of the features in use, and its scratch."""
+        values = self.data.values
+        n_rows, n_features = values.shape
+        used = min(max(self.schedule.widths), n_features)
+        cells = n_rows * used if isinstance(values, np.ndarray) else 3 * values.nnz
+        scratch = max(batch.scratch_bytes for _, batch in self.schedule.batches)
+        return 16 * cells + 80 * (1 + self.data.n_classes) * n_features + scratch + 1e6
+
+
+class Outcome(NamedTuple):
+    """Of one batch on one split."""
+
+    fits: Fits | Exception
+    columns: Ints | None  # The features that its branch selected, if it selects.
+    seconds: float
+
+
 class Sweep:
-    """One split in progress. Its tasks may run on any threads, in any order."""
+    """Some batches of one split. They may run on any threads, in any order."""
 
-    def __init__(
-        self,
-        data: Dataset,
-        split: Split,
-        schedule: Schedule,
-        table_memo: Memo,
-        advance: Callable[[int], None],
-        finish: Callable[[SplitResult], None],
-    ) -> None:
-        self._data, self._split, self._schedule = data, split, schedule
-        self._table_memo, self._advance, self._finish = table_memo, advance, finish
+    def __init__(self, job: Job, split: Split, batches: Sequence[int]) -> None:
+        self._data, self._schedule, self._table_memo = job
+        self._split = split
         self._folds, self._externals, self._lock = Memo(), Memo(), threading.Lock()
-        self._batches_left = Counter(branch for branch, _ in schedule.batches)
+        self._batches_left = Counter(job.schedule.batches[batch][0] for batch in batches)
+        branches = (job.schedule.branches[branch] for branch in self._batches_left)
         self._branches_left = Counter(
-            steps[:end] for steps in schedule.branches for end in range(len(steps) + 1)
+            steps[:end] for steps in branches for end in range(len(steps) + 1)
         )
-        count = len(schedule.widths)
-        missing = Fits.missing(count, len(split.test), data.n_classes)
-        choices = Choices([None] * len(schedule.branches), schedule.branch_of, schedule.widths)
-        self._result = SplitResult(*missing, np.zeros(count), {}, choices)
-
-    def tasks(self) -> list[Task]:
-        return [partial(self._run, *entry) for entry in self._schedule.batches]
 
     def _external(self, steps: Any) -> Any:
         def compute() -> Any:
@@ -118,39 +128,29 @@ class Sweep:
 
         return self._folds.get(steps, compute)
 
-    def _run(self, branch: int, batch: Batch, worker: Worker) -> None:
-        result, chosen, started = self._result, batch.candidates, time.perf_counter()
-        steps = self._schedule.branches[branch]
+    def run(self, number: int, worker: Worker) -> Outcome:
+        branch, batch = self._schedule.batches[number]
+        steps, columns, started = self._schedule.branches[branch], None, time.perf_counter()
+        fits: Fits | Exception
         try:
             fold = self._fold(steps, worker)
-            if any(isinstance(step, Selection) for step in steps):
-                result.choices.by_branch[branch] = fold.columns
+            columns = fold.columns if any(isinstance(step, Selection) for step in steps) else None
             fits = batch.run(fold, worker)
-            worker.check_cancelled()
         except (Cancelled, MemoryError):
             raise
         except Exception as error:
-            result.errors.update(dict.fromkeys(chosen.tolist(), error))
-        else:
-            result.scores[chosen], result.predicted[chosen], result.status[chosen] = fits
-            for candidate in chosen[fits.status == OVERFLOW].tolist():
-                result.scores[candidate], result.predicted[candidate] = np.nan, -1
-                result.errors[candidate] = FitError(OVERFLOW_MESSAGE)
-        result.seconds[chosen] = (time.perf_counter() - started) / len(chosen)
-        self._advance(len(chosen))
-        if self._release(branch):
-            self._finish(result)
+            fits = error
+        worker.check_cancelled()
+        self._release(branch)
+        return Outcome(fits, columns, time.perf_counter() - started)
 
-    def _release(self, branch: int) -> bool:
-        """Free outputs that no batch still needs. Return whether the split is done."""
+    def _release(self, branch: int) -> None:
+        """Free the outputs of steps that no batch still needs."""
         steps = self._schedule.branches[branch]
         with self._lock:
             self._batches_left[branch] -= 1
-            if self._batches_left[branch]:
-                return False
-            for end in range(len(steps) + 1):
+            for end in range(0 if self._batches_left[branch] else len(steps) + 1):
                 self._branches_left[steps[:end]] -= 1
                 if self._branches_left[steps[:end]] == 0:
                     self._folds.forget(steps[:end])
                     self._externals.forget(steps[:end])
-            return self._branches_left[()] == 0

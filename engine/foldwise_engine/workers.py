@@ -4,16 +4,18 @@ import threading
 import weakref
 from collections import deque
 from collections.abc import Callable, Hashable, Iterable
+from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from foldwise_engine.blas import one_blas_thread
 from foldwise_engine.buffers import Buffers
 from foldwise_engine.cancel import Cancelled, new_flag
 from foldwise_engine.jit import Ints
+from foldwise_engine.memory import machine_bytes
 
 T = TypeVar("T")
 
-DEFAULT_MEMORY = 2 << 30
+_USEFUL_MEMORY = 2 << 30  # For one thread: beyond this, recomputing kernel rows is as quick.
 
 
 class Worker:
@@ -21,7 +23,7 @@ class Worker:
 
     def __init__(self, cancel: Ints, memory: float) -> None:
         self.cancel = cancel
-        self.memory = memory  # Bytes that it may spend on kernel matrices.
+        self.memory = memory  # Bytes that it may spend on caches.
         self.buffers = Buffers()
         self._last: tuple[Any, Any] = None, None
 
@@ -60,12 +62,17 @@ class _Queues:
             return longest.pop() if longest else None
 
 
+@dataclass(frozen=True)
 class Threads:
     """Runs tasks off the calling thread, which stays free to take Ctrl-C and cancel them."""
 
-    def __init__(self, n_threads: int, memory: float = DEFAULT_MEMORY) -> None:
-        self.n_threads = n_threads
-        self.memory = memory
+    n_threads: int
+    memory: float | None = None  # In bytes, for all threads. By default, half of the machine's.
+    should_cancel: Callable[[], bool] = lambda: False  # Polled by the calling thread.
+
+    @property
+    def budget(self) -> float:
+        return machine_bytes() / 2 if self.memory is None else self.memory
 
     def run(self, groups: Iterable[Iterable[Task]], is_quick: bool = False) -> None:
         """Run every task. Tasks of one group share work, so they stay on a thread if they can.
@@ -76,7 +83,7 @@ class Threads:
         errors: list[BaseException] = []
 
         def work(thread: int) -> None:
-            worker = Worker(cancel, self.memory / self.n_threads)
+            worker = Worker(cancel, min(self.budget / self.n_threads, _USEFUL_MEMORY))
             try:
                 while not cancel[0] and (task := queues.take(thread)):
                     task(worker)
@@ -103,7 +110,9 @@ class Threads:
                 thread.start()
             for thread in threads:
                 while thread.is_alive():
-                    thread.join(0.2)  # On Windows, an endless wait would not see Ctrl-C.
+                    if self.should_cancel():
+                        raise Cancelled
+                    thread.join(0.05)
         except BaseException:
             cancel[0] = 1
             for thread in filter(threading.Thread.is_alive, threads):

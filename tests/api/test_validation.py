@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 from sklearn import model_selection
-from sklearn.linear_model import LogisticRegression
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
@@ -9,7 +9,7 @@ from tests.reference import make_rows
 
 import foldwise
 
-MODELS = [make_pipeline(StandardScaler(), SVC(tol=1e-8)), LogisticRegression()]
+MODELS = [make_pipeline(StandardScaler(), SVC(tol=1e-8)), LinearDiscriminantAnalysis()]
 
 
 def both(name, *arguments, **options):

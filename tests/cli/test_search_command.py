@@ -107,7 +107,7 @@ def test_graded_and_multiclass_outcomes(frame):
         ({}, ["--kernel", "cubic"], "cubic"),
         ({}, ["--top", "7"], "top 7 is more than the 6 features"),
         ({}, ["--top", "1-999999999999"], "too long"),
-        ({}, ["--repeats", "99999999"], "the limit is"),
+        ({}, ["--repeats", "99999999"], "memory budget"),
         ({}, ["--jobs", "0"], "jobs"),
         ({}, ["--group", "ward"], "ward"),
         ({}, ["--group", "dose"], "row 2 has no"),

@@ -37,7 +37,7 @@ def test_bits_do_not_depend_on_threads_order_or_memory(n_rows, n_classes):
     X, y = make_rows(0, n_rows, 40, n_classes, signal=0.3)
     splits = stratified_folds(y, 3, 1, 0)
     first = run(X, y, splits, Threads(1))
-    for threads in Threads(5), Backwards(2), Threads(2, memory=0):
+    for threads in Threads(5), Backwards(2), Threads(2, memory=30e6):
         for expected, found in zip(first, run(X, y, splits, threads), strict=True):
             assert not found.errors
             np.testing.assert_array_equal(found.scores, expected.scores)

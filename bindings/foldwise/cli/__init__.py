@@ -19,8 +19,8 @@ class _Commands(click.Group):
             return super().invoke(ctx)
         except BrokenPipeError:
             raise  # click ends quietly on this one.
-        except (InputError, OSError) as error:
-            raise click.ClickException(str(error)) from error
+        except (InputError, OSError, MemoryError) as error:
+            raise click.ClickException(str(error) or "Out of memory.") from error
 
 
 @click.group(cls=_Commands, commands=[search, demo, dvh])

@@ -1,10 +1,12 @@
 """`foldwise search` and `foldwise demo`."""
 
-from collections.abc import Callable
+from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
 import click
+
+from foldwise.cli.options import protocol_options, running_options, stack
 
 _BUNDLED = Path(__file__).parents[1] / "data"
 _GRID_OPTIONS = {
@@ -19,68 +21,18 @@ _GRID_OPTIONS = {
 }
 
 
-def _run_options(default_folder: str) -> Callable[[Any], Any]:
-    def number(name: str, least: int, default: int | None, text: str) -> Any:
-        kind = click.IntRange(least)
-        return click.option(
-            name, type=kind, default=default, show_default=True, metavar="N", help=text
-        )
-
-    options = [
-        click.option(
-            "--resampling",
-            type=click.Choice(["folds", "leave-one-out", "bootstrap"], case_sensitive=False),
-            default="folds",
-            help="How rows are held out.  [default: folds]",
-        ),
-        number("--folds", 2, 10, "Stratified folds; inner ones too."),
-        number(
-            "--repeats", 1, None, "Draws of the folds [default: 1], or bootstrap samples [200]."
-        ),
-        click.option("--nested", is_flag=True, help="Also repeat the search in each training set."),
-        number("--permutations", 0, 0, "Also test it against this many shufflings of the outcome."),
-        click.option(
-            "--compare",
-            nargs=2,
-            multiple=True,
-            metavar="A B",
-            help="The paired difference of two families, as in kernel=rbf kernel=linear,top=3.",
-        ),
-        click.option(
-            "--metric",
-            metavar="NAME",
-            help="What ranks the candidates: auc, average_precision, spearman, accuracy, "
-            "balanced_accuracy, sensitivity, specificity, precision, f1 or mcc.  "
-            "[default: auc; balanced_accuracy for over two classes]",
-        ),
-        number("--seed", 0, 0, "Decides the folds and resamples."),
-        click.option("--jobs", type=int, metavar="N", help="Threads.  [default: all cores]"),
-        click.option(
-            "--out",
-            type=click.Path(file_okay=False, path_type=Path),
-            default=default_folder,
-            show_default=True,
-            help="The folder for results.csv and summary.json.",
-        ),
-        click.option("--overwrite", is_flag=True, help="Replace another run's results there."),
-        click.option(
-            "--grid",
-            "grid_file",
-            type=click.Path(exists=True, dir_okay=False, path_type=Path),
-            help="A TOML file that sets any of the options below.",
-        ),
-        *(
-            click.option(f"--{name.replace('_', '-')}", metavar=kind, help=text)
-            for name, (kind, text) in _GRID_OPTIONS.items()
-        ),
-    ]
-
-    def decorate(command: Any) -> Any:
-        for option in reversed(options):
-            command = option(command)
-        return command
-
-    return decorate
+_grid_options = stack(
+    click.option(
+        "--grid",
+        "grid_file",
+        type=click.Path(exists=True, dir_okay=False, path_type=Path),
+        help="A TOML file that sets any of the options below.",
+    ),
+    *(
+        click.option(f"--{name.replace('_', '-')}", metavar=kind, help=text)
+        for name, (kind, text) in _GRID_OPTIONS.items()
+    ),
+)
 
 
 @click.command()
@@ -94,7 +46,9 @@ def _run_options(default_folder: str) -> Callable[[Any], Any]:
 )
 @click.option("--drop", multiple=True, metavar="COLUMN", help="A column to leave out. Repeatable.")
 @click.option("--group", metavar="COLUMN", help="Rows that share its value are never separated.")
-@_run_options("foldwise-results")
+@protocol_options()
+@running_options("foldwise-results")
+@_grid_options
 def search(table: Path, **options: Any) -> None:
     """Search a grid of models on a table, and estimate how good the best is.
 
@@ -106,7 +60,9 @@ def search(table: Path, **options: Any) -> None:
 
 
 @click.command()
-@_run_options("foldwise-demo")
+@protocol_options()
+@running_options("foldwise-demo")
+@_grid_options
 def demo(**options: Any) -> None:
     """Run a search on the bundled hypothyroidism cohort."""
     click.echo(
@@ -118,36 +74,18 @@ def demo(**options: Any) -> None:
 
 
 def _search(
-    path: Path,
-    reading: dict[str, Any],
-    *,
-    compare: tuple[tuple[str, str], ...],
-    jobs: int | None,
-    out: Path,
-    overwrite: bool,
-    grid_file: Path | None,
-    **options: Any,
+    path: Path, reading: dict[str, Any], *, compare: Any, grid_file: Path | None, **options: Any
 ) -> None:
-    from foldwise.cli import display, progress
-    from foldwise.cores import count_jobs
-    from foldwise.studies import folder
+    from foldwise.cli.run import run_study
     from foldwise.studies.assessment import Protocol
     from foldwise.studies.grid import read_grid
     from foldwise.studies.search import Search
-    from foldwise.studies.summary import to_json
     from foldwise.tables import read_table
-    from foldwise_engine.workers import Threads
 
     chosen = {name: value for name in _GRID_OPTIONS if (value := options.pop(name)) is not None}
-    grid, threads = read_grid(grid_file, chosen), Threads(count_jobs(jobs))
-    study = Search(read_table(path, **reading), grid, Protocol(**options), compare, threads)
-    folder.claim(out, study.inputs["fingerprint"], overwrite)
-
-    display.show_inputs(study.inputs)
-    with progress.track(study.experiment.n_fits) as advance:
-        result, summary = study.run(advance)
-    board = result.leaderboard
-    folder.write(out, {folder.SUMMARY: to_json(summary), folder.RESULTS: board.to_csv(index=False)})
-    display.show_leaders(result)
-    display.show_summary(summary)
-    click.echo(f"\nWrote {out / folder.RESULTS} and {out / folder.SUMMARY}.")
+    grid = read_grid(grid_file, chosen)
+    protocol = Protocol(**{field.name: options.pop(field.name) for field in fields(Protocol)})
+    run_study(
+        lambda executor: Search(read_table(path, **reading), grid, protocol, compare, executor),
+        **options,
+    )

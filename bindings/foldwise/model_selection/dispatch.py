@@ -18,6 +18,7 @@ from foldwise.model_selection.sheet import Sheet
 from foldwise.model_selection.slow_path import run_slowly
 from foldwise.model_selection.task import Task
 from foldwise.model_selection.translate import Translator
+from foldwise.running import Running
 from foldwise_engine.metrics import NEED_TWO_CLASSES, RANK_METRICS
 from foldwise_engine.plan import Candidate
 from foldwise_engine.results import Unsupported
@@ -54,8 +55,8 @@ def cross_evaluate(
     task: Task,
     candidates: list[Params],
     scorer: Any,
+    running: Running,
     *,
-    n_jobs: int | None,
     verbose: int,
     pre_dispatch: Any,
     error_score: Any,
@@ -65,7 +66,7 @@ def cross_evaluate(
     """Fit and score every candidate on every split."""
     if not candidates or not task.folds:
         raise InputError("No fits were performed: there are no candidates, or no splits.")
-    scorers, n_jobs = by_name(scorer), count_jobs(n_jobs)
+    scorers = by_name(scorer)
     _check_metrics(task, scorers)
     sheet = Sheet(len(candidates), len(task.folds), list(scorers), error_score)
     sheet.is_multimetric = isinstance(scorer, _MultimetricScorer)
@@ -85,14 +86,22 @@ def cross_evaluate(
             fast[index] = outcome
 
     if fast:
-        FastPath(task, sheet, scorers, return_train_score).run(translator, fast, candidates, n_jobs)
+        FastPath(task, sheet, scorers, return_train_score).run(
+            translator, fast, candidates, running
+        )
+    if sheet.reasons and (running.checkpoint or running.client or running.backend != "cpu"):
+        warnings.warn(
+            f"{len(sheet.reasons)} candidates run through scikit-learn, on this machine's CPU and "
+            f"with no checkpoint: {sheet.describe_path()[1]}.",
+            stacklevel=3,
+        )
     if sheet.reasons:
         run_slowly(
             task,
             sheet,
             scorer,
             {index: candidates[index] for index in sheet.reasons},
-            Parallel(n_jobs=n_jobs, pre_dispatch=pre_dispatch),
+            Parallel(n_jobs=count_jobs(running.n_jobs), pre_dispatch=pre_dispatch),
             keep_estimator=keep_estimator,
             verbose=verbose,
             return_train_score=return_train_score,

@@ -1,6 +1,7 @@
 """Running candidates on the engine, and scoring them."""
 
 import time
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -16,6 +17,7 @@ from foldwise.model_selection.sheet import Sheet
 from foldwise.model_selection.stand_in import StandIn
 from foldwise.model_selection.task import Task
 from foldwise.model_selection.translate import Translator
+from foldwise.running import Running
 from foldwise_engine.data import Dataset, Split
 from foldwise_engine.evaluate import evaluate
 from foldwise_engine.held_out import HeldOut
@@ -24,7 +26,6 @@ from foldwise_engine.metrics import Judge
 from foldwise_engine.plan import Candidate, Plan
 from foldwise_engine.results import SplitResult, Unsupported
 from foldwise_engine.status import UNCONVERGED
-from foldwise_engine.workers import Threads
 
 _KEPT_BYTES = 512 << 20  # Held-out outputs beyond this are kept only if a scorer needs them.
 
@@ -39,7 +40,7 @@ def make_dataset(task: Task, translator: Translator) -> Dataset:
     data = Dataset(np.empty((len(task.labels), 0)), task.labels, len(task.classes), weights)
     if not translator.reads_table:
         return data
-    return data._replace(values=task.values, levels=task.levels and task.levels.counts())
+    return data._replace(values=task.values, levels=task.levels.counts() if task.levels else None)
 
 
 def fit_on_split(task: Task, params: Params, split: Split) -> Any:
@@ -67,7 +68,7 @@ class FastPath:
         translator: Translator,
         candidates: dict[int, Candidate],
         params: list[Params],
-        n_threads: int,
+        running: Running,
     ) -> None:
         task, sheet = self._task, self._sheet
         splits = {"test": task.splits, "train": [Split(train, train) for train, _ in task.splits]}
@@ -78,13 +79,17 @@ class FastPath:
         indices = list(candidates)
         self._outputs = {index: candidates[index].learner.output for index in indices}
         self._is_logit = np.array([self._outputs.get(at) == "logit" for at in range(len(params))])
-        n_classes, n_outputs = len(task.classes), len(params) * sum(len(test) for _, test in tested)
+        n_classes, executor = len(task.classes), running.executor()
+        kept_bytes = HeldOut.count_bytes(
+            len(params), sum(len(test) for _, test in tested), n_classes
+        )
         self._kept: dict[str, HeldOut] = {}
         if (
-            8 * n_outputs * max(n_classes, 2) <= _KEPT_BYTES
+            kept_bytes <= min(_KEPT_BYTES, executor.budget / 4)
             or None in self._metrics.values()
             or any(map(is_pooled, self._scorers.values()))
         ):
+            executor = executor.setting_aside(kept_bytes, "The held-out scores")
             for side in self._sides:
                 self._kept[side] = HeldOut.blank(
                     task.labels, n_classes, splits[side], self._is_logit
@@ -93,7 +98,9 @@ class FastPath:
             for name in filter(self._metrics.get, self._metrics):
                 sheet.column(side, name)
         data, plan = make_dataset(task, translator), Plan(list(candidates.values()), tested)
-        reduced = evaluate(data, plan, Threads(n_threads), partial(self._reduce, np.array(indices)))
+        with running.resuming(partial(task.digest, params, indices, self._sides)) as checkpoint:
+            executor = replace(executor, checkpoint=checkpoint)
+            reduced = evaluate(data, plan, executor, partial(self._reduce, np.array(indices)))
         errors = {
             (indices[place], number): found[place]
             for number, found in enumerate(reduced)

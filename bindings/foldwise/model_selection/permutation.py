@@ -27,6 +27,7 @@ def permutation_test_score(
     verbose: int = 0,
     scoring: Any = None,
     params: dict[str, Any] | None = None,
+    **running: Any,
 ) -> tuple[float, Any, float]:
     """Compare a cross-validated score with those on shuffled labels.
 
@@ -54,7 +55,7 @@ def permutation_test_score(
         )
     splitter = model_selection.check_cv(cv, y, classifier=is_classifier(estimator))
     options = {"groups": groups, "cv": splitter, "scoring": scoring, "params": params}
-    options |= {"n_jobs": n_jobs, "verbose": verbose, "error_score": "raise"}
+    options |= {"n_jobs": n_jobs, "verbose": verbose, "error_score": "raise", **running}
 
     def score(labels: Any) -> float:
         return float(cross_val_score(estimator, X, labels, **options).mean())

@@ -2,6 +2,7 @@
 
 import time
 import warnings
+from copy import copy
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -23,6 +24,7 @@ from foldwise.model_selection.results import format_results
 from foldwise.model_selection.scoring import OWN_NAMES, by_name, find_metric, make_scorer, sign_of
 from foldwise.model_selection.sheet import Sheet
 from foldwise.model_selection.task import Task
+from foldwise.running import Running
 from foldwise_engine.procedures.correction import Corrector
 from foldwise_engine.procedures.intervals import Interval
 from foldwise_engine.workers import Threads
@@ -34,6 +36,17 @@ _DOCSTRING = """{summary}
     It has the parameters and attributes of `sklearn.model_selection.{name}`, of which it is a
     subclass, except that `n_jobs=None` uses all cores. `scoring` also takes "sensitivity",
     "specificity", "spearman", and pooled metrics such as "pooled_roc_auc".
+
+    Parameters
+    ----------
+    memory : str or float, optional
+        A budget such as "4GB", or in bytes. By default, half of what the machine allows.
+    checkpoint : path, optional
+        A folder that keeps finished batches, so that the same search resumes after a stop.
+    client : dask.distributed.Client, optional
+        Runs the fits on its workers.
+    backend : {{"cpu", "cuda"}}
+        Where the SVMs are solved.
 
     Attributes
     ----------
@@ -50,8 +63,21 @@ _DOCSTRING = """{summary}
 
 
 class _Search(BaseSearchCV):
-    def _candidates(self) -> list[Params]:
+    def _candidates(self) -> Any:
         raise NotImplementedError
+
+    def _store(self, arguments: Params) -> None:
+        for name in self._get_param_names():
+            setattr(self, name, arguments[name])
+
+    def __sklearn_clone__(self) -> Self:
+        """Clones share the Dask client, which cannot be copied."""
+        twin = super(_Search, copy(self)).__sklearn_clone__()
+        twin.client = self.client
+        return twin
+
+    def __getstate__(self) -> dict[str, Any]:
+        return super().__getstate__() | {"client": None}
 
     def _get_scorers(self) -> tuple[Any, Any]:
         scorer = make_scorer(self.estimator, self.scoring, self.error_score)
@@ -82,7 +108,9 @@ class _Search(BaseSearchCV):
         splitter = model_selection.check_cv(self.cv, y, classifier=is_classifier(self.estimator))
         folds = list(splitter.split(X, y, **routed.splitter.split))
         task = Task(self.estimator, X, y, folds, routed.estimator.fit, routed.scorer.score)
-        candidates = self._candidates()
+        running = Running(self.n_jobs, self.memory, self.checkpoint, self.client, self.backend)
+        running.check_size(self._candidates(), 8 * (len(by_name(scorer)) + 4) * len(folds))
+        candidates = list(self._candidates())
         if self.verbose > 0:
             print(
                 f"Fitting {len(folds)} folds for each of {len(candidates)} candidates, "
@@ -92,7 +120,7 @@ class _Search(BaseSearchCV):
             task,
             candidates,
             scorer,
-            n_jobs=self.n_jobs,
+            running,
             verbose=self.verbose,
             pre_dispatch=self.pre_dispatch,
             error_score=self.error_score,
@@ -175,8 +203,28 @@ class GridSearchCV(_Search, model_selection.GridSearchCV):
         model_selection.GridSearchCV._parameter_constraints | _SCORING
     )
 
-    def _candidates(self) -> list[Params]:
-        return list(model_selection.ParameterGrid(self.param_grid))
+    def __init__(
+        self,
+        estimator: Any,
+        param_grid: Any,
+        *,
+        scoring: Any = None,
+        n_jobs: int | None = None,
+        refit: Any = True,
+        cv: Any = None,
+        verbose: int = 0,
+        pre_dispatch: Any = "2*n_jobs",
+        error_score: Any = np.nan,
+        return_train_score: bool = False,
+        memory: float | str | None = None,
+        checkpoint: Any = None,
+        client: Any = None,
+        backend: str = "cpu",
+    ) -> None:
+        self._store(locals())
+
+    def _candidates(self) -> Any:
+        return model_selection.ParameterGrid(self.param_grid)
 
 
 class RandomizedSearchCV(_Search, model_selection.RandomizedSearchCV):
@@ -187,8 +235,29 @@ class RandomizedSearchCV(_Search, model_selection.RandomizedSearchCV):
         model_selection.RandomizedSearchCV._parameter_constraints | _SCORING
     )
 
-    def _candidates(self) -> list[Params]:
-        sampler = model_selection.ParameterSampler(
+    def __init__(
+        self,
+        estimator: Any,
+        param_distributions: Any,
+        *,
+        n_iter: int = 10,
+        scoring: Any = None,
+        n_jobs: int | None = None,
+        refit: Any = True,
+        cv: Any = None,
+        verbose: int = 0,
+        pre_dispatch: Any = "2*n_jobs",
+        random_state: Any = None,
+        error_score: Any = np.nan,
+        return_train_score: bool = False,
+        memory: float | str | None = None,
+        checkpoint: Any = None,
+        client: Any = None,
+        backend: str = "cpu",
+    ) -> None:
+        self._store(locals())
+
+    def _candidates(self) -> Any:
+        return model_selection.ParameterSampler(
             self.param_distributions, self.n_iter, random_state=self.random_state
         )
-        return list(sampler)

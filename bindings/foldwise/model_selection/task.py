@@ -2,11 +2,15 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
+from pickle import PicklingError
 from typing import Any
 
+import joblib
 import numpy as np
+from sklearn.base import clone
 from sklearn.utils.multiclass import type_of_target
 
+from foldwise.errors import InputError
 from foldwise.features import Levels, check_features
 from foldwise_engine.data import Split
 from foldwise_engine.jit import Ints
@@ -46,6 +50,17 @@ class Task:
     def splits(self) -> list[Split]:
         rows = np.arange(len(self.labels))  # Indexing checks bounds, and accepts masks.
         return [Split(rows[train], rows[test]) for train, test in self.folds]
+
+    def digest(self, *plan: Any) -> str:
+        """Identifies the task and a plan on it, for a checkpoint."""
+        inputs = clone(self.estimator), self.X, self.y, self.folds, self.fit_params
+        try:
+            return joblib.hash((inputs, plan))
+        except PicklingError as error:
+            raise InputError(
+                "A checkpoint needs an estimator and parameters that can be pickled, to tell one "
+                "search from another. Replace lambdas and local classes with named ones."
+            ) from error
 
     @cached_property
     def levels(self) -> Levels | None:

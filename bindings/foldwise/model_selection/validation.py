@@ -1,5 +1,7 @@
 """Cross-validating one estimator."""
 
+from dataclasses import replace
+from functools import partial
 from numbers import Real
 from typing import Any
 
@@ -20,11 +22,11 @@ from foldwise.model_selection.search import GridSearchCV, RandomizedSearchCV
 from foldwise.model_selection.sheet import warn_if_unconverged
 from foldwise.model_selection.task import Task
 from foldwise.model_selection.translate import Translator
+from foldwise.running import Running
 from foldwise_engine.evaluate import evaluate
 from foldwise_engine.plan import Candidate, Plan
 from foldwise_engine.results import Unsupported
 from foldwise_engine.status import UNCONVERGED
-from foldwise_engine.workers import Threads
 
 _SEARCHES = {
     model_selection.GridSearchCV: GridSearchCV,
@@ -40,21 +42,17 @@ def _make_task(estimator: Any, X: Any, y: Any, groups: Any, cv: Any, params: Any
     return Task(estimator, X, y, list(splitter.split(X, y, groups=groups)), params or {})
 
 
-def _nest(estimator: Any, groups: Any, params: Any, n_jobs: int | None) -> tuple[Any, Any, Any]:
+def _nest(
+    search: Any, groups: Any, params: Any, n_jobs: int | None, running: dict[str, Any]
+) -> tuple[Any, Any]:
     """A search is cross-validated one outer fold at a time, on the engine, with all the threads.
 
-    Return the estimator, fit parameters and n_jobs to use. An inner splitter that needs groups
-    gets them.
+    Return the search and its fit parameters. An inner splitter that needs groups gets them.
     """
-    kind = _SEARCHES.get(type(estimator))
-    if kind is None:
-        return estimator, params, n_jobs
-    search = kind(**estimator.get_params(deep=False))
-    search.n_jobs = (
-        n_jobs if search.n_jobs is None else max(map(count_jobs, (n_jobs, search.n_jobs)))
-    )
+    search = _SEARCHES[type(search)](**search.get_params(deep=False) | running)
+    search.n_jobs = max(count_jobs(n_jobs), count_jobs(search.n_jobs or 1))
     needs_groups = isinstance(search.cv, GroupsConsumerMixin) and groups is not None
-    return search, {"groups": groups, **(params or {})} if needs_groups else params, 1
+    return search, {"groups": groups, **(params or {})} if needs_groups else params
 
 
 def _is_routed(params: Any, groups: Any) -> bool:
@@ -78,11 +76,13 @@ def cross_validate(
     return_estimator: bool = False,
     return_indices: bool = False,
     error_score: Any = np.nan,
+    **running: Any,
 ) -> dict[str, Any]:
     """Score an estimator on each split, by one metric or several.
 
     As `sklearn.model_selection.cross_validate`, except that `n_jobs=None` uses all cores and
-    `scoring` takes the extra names of `foldwise.GridSearchCV`.
+    `scoring` takes the extra names of `foldwise.GridSearchCV`. Like the other calls here, it also
+    takes that class's `memory`, `checkpoint`, `client` and `backend`.
 
     Returns
     -------
@@ -93,22 +93,26 @@ def cross_validate(
     if not (error_score == "raise" or isinstance(error_score, Real)):
         raise InputError(f"error_score must be 'raise' or a number, not {error_score!r}.")
     scorer = make_scorer(estimator, scoring, error_score)
-    estimator, params, n_jobs = _nest(estimator, groups, params, n_jobs)
+    if type(estimator) in _SEARCHES:
+        estimator, params = _nest(estimator, groups, params, n_jobs, running)
+        n_jobs, running = 1, {}
     options: dict[str, Any] = {
-        "n_jobs": count_jobs(n_jobs),
         "verbose": verbose,
         "pre_dispatch": pre_dispatch,
         "error_score": error_score,
         "return_train_score": return_train_score,
     }
     if _is_routed(params, groups):
+        options |= {"n_jobs": count_jobs(n_jobs)}
         options |= {"return_estimator": return_estimator, "return_indices": return_indices}
         return model_selection.cross_validate(
             estimator, X, y, groups=groups, scoring=scorer, cv=cv, params=params, **options
         )
 
     task = _make_task(estimator, X, y, groups, cv, params)
-    sheet = cross_evaluate(task, [{}], scorer, keep_estimator=return_estimator, **options)
+    sheet = cross_evaluate(
+        task, [{}], scorer, Running(n_jobs, **running), keep_estimator=return_estimator, **options
+    )
     results: dict[str, Any] = {"fit_time": sheet.fit_time[0], "score_time": sheet.score_time[0]}
     if return_estimator:
         results["estimator"] = sheet.estimators or [
@@ -141,6 +145,7 @@ def cross_val_score(
     params: dict[str, Any] | None = None,
     pre_dispatch: Any = "2*n_jobs",
     error_score: Any = np.nan,
+    **running: Any,
 ) -> Any:
     """Score an estimator on each split, by one metric. See `cross_validate`.
 
@@ -162,6 +167,7 @@ def cross_val_score(
         params=params,
         pre_dispatch=pre_dispatch,
         error_score=error_score,
+        **running,
     )["test_score"]
 
 
@@ -177,6 +183,7 @@ def cross_val_predict(
     params: dict[str, Any] | None = None,
     pre_dispatch: Any = "2*n_jobs",
     method: str = "predict",
+    **running: Any,
 ) -> Any:
     """Each row's output from the model that was trained without it.
 
@@ -187,11 +194,13 @@ def cross_val_predict(
     ndarray
         What `method` returns, in the order of X.
     """
-    estimator, params, n_jobs = _nest(estimator, groups, params, n_jobs)
+    if type(estimator) in _SEARCHES:
+        estimator, params = _nest(estimator, groups, params, n_jobs, running)
+        n_jobs, running = 1, {}
     n_jobs = count_jobs(n_jobs)
     if not _is_routed(params, groups):
         task = _make_task(estimator, X, y, groups, cv, params)
-        outputs = _predict_quickly(task, method, n_jobs)
+        outputs = _predict_quickly(task, method, Running(n_jobs, **running))
         if outputs is not None:
             return outputs
         cv, groups = task.folds, None  # The splitter may be random, or spent.
@@ -209,7 +218,7 @@ def cross_val_predict(
     )
 
 
-def _predict_quickly(task: Task, method: str, n_threads: int) -> Any:
+def _predict_quickly(task: Task, method: str, running: Running) -> Any:
     """None where scikit-learn must do it."""
     translator = Translator(task)
     candidate = translator({})
@@ -230,7 +239,9 @@ def _predict_quickly(task: Task, method: str, n_threads: int) -> Any:
         return None
 
     plan = Plan([candidate], task.splits)
-    results = evaluate(make_dataset(task, translator), plan, Threads(n_threads), lambda _, fit: fit)
+    with running.resuming(partial(task.digest, "predict")) as checkpoint:
+        executor = replace(running.executor(), checkpoint=checkpoint)
+        results = evaluate(make_dataset(task, translator), plan, executor, lambda _, fit: fit)
     for result in results:
         for error in result.errors.values():
             if isinstance(error, Unsupported):

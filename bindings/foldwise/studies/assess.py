@@ -1,5 +1,6 @@
 """`foldwise.assess`: an honest account of a search over scikit-learn's objects."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,16 +9,15 @@ from sklearn.base import is_classifier
 from sklearn.model_selection import ParameterGrid
 from sklearn.utils.validation import indexable
 
-from foldwise.cores import count_jobs
 from foldwise.errors import InputError
 from foldwise.model_selection.fast_path import make_dataset
 from foldwise.model_selection.foreign import Foreign
 from foldwise.model_selection.task import Task
 from foldwise.model_selection.translate import Translator
+from foldwise.running import Running
 from foldwise.studies.assessment import Assessment, Experiment, Problem, Protocol
 from foldwise_engine.plan import Candidate
 from foldwise_engine.results import Unsupported
-from foldwise_engine.workers import Threads
 
 
 def assess(
@@ -34,7 +34,7 @@ def assess(
     nested: bool = False,
     permutations: int = 0,
     seed: int = 0,
-    n_jobs: int | None = None,
+    **running: Any,
 ) -> Assessment:
     """Search a grid, and estimate how well its winner will do, corrected for the search.
 
@@ -60,8 +60,8 @@ def assess(
     permutations : int
         Also repeat it on this many shufflings of the labels, for a test against chance.
     seed : int
-    n_jobs : int, optional
-        Threads; by default, all cores.
+    **running
+        `n_jobs`, `memory`, `checkpoint`, `client` and `backend`, as for `GridSearchCV`.
 
     Returns
     -------
@@ -71,6 +71,8 @@ def assess(
     task = Task(estimator, X, y, folds=[])
     if task.encoded is None or not is_classifier(estimator):
         raise InputError("assess needs a classifier, and one column of class labels.")
+    how = Running(**running)
+    how.check_size(ParameterGrid(param_grid))
     settings, translator = list(ParameterGrid(param_grid)), Translator(task)
     candidates = []
     for params in settings:
@@ -89,4 +91,6 @@ def assess(
     names = list(getattr(X, "columns", range(data.values.shape[1])))
     problem = Problem(data, groups, task.classes.tolist(), names, candidates, settings)
     protocol = Protocol(metric, resampling, folds, repeats, nested, permutations, seed)
-    return Experiment(problem, protocol, Threads(count_jobs(n_jobs))).run()
+    experiment = Experiment(problem, protocol, how.executor())
+    with how.resuming(partial(task.digest, settings, groups, protocol)) as checkpoint:
+        return experiment.run(checkpoint)

@@ -11,7 +11,9 @@ import pandas as pd
 from foldwise.errors import InputError
 from foldwise.studies.baselines import make_baselines
 from foldwise.tables.wording import count
+from foldwise_engine.checkpoint import Checkpoint
 from foldwise_engine.data import Dataset
+from foldwise_engine.executor import Executor
 from foldwise_engine.jit import Ints
 from foldwise_engine.metrics import Metric
 from foldwise_engine.plan import Candidate, External
@@ -20,10 +22,8 @@ from foldwise_engine.procedures.search import Study, merit
 from foldwise_engine.procedures.stability import Stability
 from foldwise_engine.results import FitError
 from foldwise_engine.splits import Scheme, TooFewRows
-from foldwise_engine.workers import Threads
 
 MAX_FITS = 2_000_000_000
-MAX_HELD_OUT = 500_000_000  # Scores that are kept, at about 24 bytes each.
 
 _ALIASES = {"roc_auc": "auc", "matthews_corrcoef": "mcc", "recall": "sensitivity"}
 _BOOTSTRAP_SAMPLES = 200
@@ -83,7 +83,7 @@ class Problem:
 class Experiment:
     """Checks everything when made, so that mistakes surface before any fitting."""
 
-    def __init__(self, problem: Problem, protocol: Protocol, threads: Threads) -> None:
+    def __init__(self, problem: Problem, protocol: Protocol, executor: Executor) -> None:
         self.problem, data = problem, problem.data
         if data.n_classes < 2:
             raise InputError("The outcome has only one class.")
@@ -91,14 +91,8 @@ class Experiment:
         units = np.arange(len(data.labels)) if problem.groups is None else problem.groups
         kind: Any = protocol.resampling
         scheme = Scheme(kind, protocol.folds, protocol.repeats or 1)
-        n_scores = len(problem.candidates) * len(units) * scheme.n_repeats * (data.n_classes - 1)
-        if n_scores > MAX_HELD_OUT:
-            raise InputError(
-                f"The search has {n_scores:,} held-out scores; the limit is {MAX_HELD_OUT:,}. "
-                "Use fewer repeats or a smaller grid."
-            )
         metric = Metric(str(protocol.metric))
-        study = Study(data, units, problem.candidates, metric, scheme, protocol.seed, threads)
+        study = Study(data, units, problem.candidates, metric, scheme, protocol.seed, executor)
         try:
             baselines = make_baselines(data)
             self._assessor = Assessor(study, baselines, protocol.nested, protocol.permutations)
@@ -120,9 +114,13 @@ class Experiment:
             f"{error.purpose}: it needs {error.needed}. {way_out}, or merge it with another class."
         )
 
-    def run(self, advance: Callable[[int], None] = lambda n_fits: None) -> "Assessment":
+    def run(
+        self,
+        checkpoint: Checkpoint | None = None,
+        advance: Callable[[int], None] = lambda n_fits: None,
+    ) -> "Assessment":
         try:
-            return Assessment(self.problem, self.protocol, self._assessor.run(advance))
+            return Assessment(self.problem, self.protocol, self._assessor.run(checkpoint, advance))
         except FitError as error:
             raise InputError(str(error)) from error
 

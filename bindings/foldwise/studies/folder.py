@@ -1,26 +1,47 @@
-"""The output folder. Results of another run are never replaced unasked."""
+"""The output folder. One run uses it at a time, and another run's work is never lost unasked."""
 
 import json
-import os
-import tempfile
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
+
 from foldwise.errors import InputError
+from foldwise.running import CHECKPOINT, Running
+from foldwise_engine.checkpoint import Checkpoint
 
 SUMMARY = "summary.json"
 RESULTS = "results.csv"
 
 
-def claim(folder: Path, fingerprint: str, overwrite: bool) -> None:
-    """Make the folder, and check that a run may and can write there."""
+@contextmanager
+def claim(
+    folder: Path, fingerprint: str, overwrite: bool, running: Running
+) -> Iterator[Checkpoint]:
+    """Hold the folder and its checkpoint for a run. The checkpoint goes once the run has ended."""
     if not overwrite and _holds_other_results(folder, fingerprint):
         raise InputError(f"{folder} holds other results. Choose another --out, or use --overwrite.")
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=folder).close()
-    except OSError as error:
-        raise InputError(f"Cannot write in {folder}: {error.strerror}.") from error
+    with replace(running, checkpoint=folder).resuming(lambda: fingerprint) as checkpoint:
+        assert checkpoint is not None
+        labels, own = (
+            Checkpoint(checkpoint.store, ""),
+            np.frombuffer(fingerprint.encode(), np.uint8),
+        )
+        owner = labels.load("owner")
+        if owner and not np.array_equal(owner[0], own) and not overwrite:
+            raise InputError(
+                f"{folder} holds another run, unfinished. Repeat its command to resume it, choose "
+                "another --out, or use --overwrite."
+            )
+        labels.save("owner", [own], seconds=0.0)
+        try:
+            yield checkpoint
+        except InputError:  # It would only fail again.
+            (folder / CHECKPOINT).unlink()
+            raise
+    (folder / CHECKPOINT).unlink(missing_ok=True)
 
 
 def _holds_other_results(folder: Path, fingerprint: str) -> bool:
@@ -32,13 +53,14 @@ def _holds_other_results(folder: Path, fingerprint: str) -> bool:
         return True
 
 
-def write(folder: Path, files: Mapping[str, str]) -> None:
+def write(folder: Path, files: Mapping[str, str | bytes]) -> None:
     """Write all the files beside their places, then move them in, so none is left half written."""
-    drafts = {name: folder / f".{name}.{os.getpid()}" for name in files}
+    drafts = {name: folder / f".{name.replace('/', '.')}.draft" for name in files}
     try:
-        for name, text in files.items():
-            drafts[name].write_bytes(text.encode())
+        for name, contents in files.items():
+            drafts[name].write_bytes(contents.encode() if isinstance(contents, str) else contents)
         for name, draft in drafts.items():
+            (folder / name).parent.mkdir(exist_ok=True)
             draft.replace(folder / name)
     finally:
         for draft in drafts.values():

@@ -12,10 +12,11 @@ from foldwise.studies.assessment import Assessment, Experiment, Problem, Protoco
 from foldwise.studies.grid import Grid, list_candidates
 from foldwise.studies.summary import describe_assessment, describe_inputs
 from foldwise.tables import Table
+from foldwise_engine.checkpoint import Checkpoint
 from foldwise_engine.data import Dataset, Split
 from foldwise_engine.evaluate import evaluate
+from foldwise_engine.executor import Executor
 from foldwise_engine.plan import Plan
-from foldwise_engine.workers import Threads
 
 
 class Search:
@@ -27,13 +28,13 @@ class Search:
         grid: Grid,
         protocol: Protocol,
         comparisons: Sequence[tuple[str, str]],
-        threads: Threads,
+        executor: Executor,
     ) -> None:
-        self.table, self._threads = table, threads
+        self.table, self._executor = table, executor
         settings, candidates = list_candidates(grid, table)
         data = Dataset(table.values, table.labels, len(table.classes))
         problem = Problem(data, table.groups, table.classes, table.names, candidates, settings)
-        self.experiment = Experiment(problem, protocol, threads)
+        self.experiment = Experiment(problem, protocol, executor)
         self._comparisons = {pair: [_read_family(side) for side in pair] for pair in comparisons}
         for families in self._comparisons.values():
             for family in families:
@@ -41,9 +42,11 @@ class Search:
         options = {"grid": msgspec.to_builtins(grid), "compare": comparisons}
         self.inputs = describe_inputs(table, self.experiment, options)
 
-    def run(self, advance: Callable[[int], None]) -> tuple[Assessment, dict[str, Any]]:
+    def run(
+        self, checkpoint: Checkpoint | None, advance: Callable[[int], None]
+    ) -> tuple[Assessment, dict[str, Any]]:
         """Return the assessment, and the contents of summary.json."""
-        result = self.experiment.run(advance)
+        result = self.experiment.run(checkpoint, advance)
         summary = self.inputs | describe_assessment(result)
         summary["best"]["features"] = self._choose_features(result.best_index)
         summary["comparisons"] = [
@@ -57,7 +60,7 @@ class Search:
         problem = self.experiment.problem
         everything = Split(np.arange(len(self.table.labels)), np.empty(0, np.int64))
         plan = Plan([problem.candidates[candidate]], [everything])
-        (columns,) = evaluate(problem.data, plan, self._threads, lambda _, fit: fit.choices.of(0))
+        (columns,) = evaluate(problem.data, plan, self._executor, lambda _, fit: fit.choices.of(0))
         return None if columns is None else [self.table.names[column] for column in columns]
 
 

@@ -6,7 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from foldwise_engine.checkpoint import Checkpoint
 from foldwise_engine.data import Split
+from foldwise_engine.held_out import HeldOut
 from foldwise_engine.jit import Floats, Ints
 from foldwise_engine.metrics import LABEL_METRICS, RANK_METRICS, Metric
 from foldwise_engine.plan import Candidate
@@ -71,13 +73,24 @@ class Findings:
         return None if any(each is None for each in chosen) else measure_stability(chosen, names)
 
 
+def _count_kept_bytes(study: Study, searches_again: bool) -> float:
+    """The splits, the held-out outputs with their order, and those of a search under way."""
+    (kind, n_folds, n_repeats), n_rows = study.scheme, len(study.data.labels)
+    n_splits = n_repeats * {"folds": n_folds, "leave-one-out": n_rows, "bootstrap": 1}[kind]
+    n_entries = int(n_rows * n_repeats * (0.4 if kind == "bootstrap" else 1))
+    outputs = HeldOut.count_bytes(len(study.candidates), n_entries, study.data.n_classes)
+    return 8 * n_rows * n_splits + outputs * (1.5 + searches_again)
+
+
 class Assessor:
     """Draws its splits when made, so that too few rows are refused before any fitting."""
 
     def __init__(
         self, study: Study, baselines: Mapping[str, Candidate], nested: bool, n_permutations: int
     ) -> None:
-        self.study, self._baselines = study, baselines
+        kept = _count_kept_bytes(study, nested or n_permutations > 0)
+        executor = study.executor.setting_aside(kept, "The splits and held-out scores")
+        self.study, self._baselines = replace(study, executor=executor), baselines
         self._is_nested, self._n_permutations = nested, n_permutations
         self.splits = draw_splits(
             study.scheme, study.data.labels, study.units, [study.seed, SPLITS]
@@ -89,8 +102,10 @@ class Assessor:
         is_bootstrap = study.scheme.kind == "bootstrap"
         self.n_fits = len(self.splits) * (per_split + len(baselines)) + is_bootstrap
 
-    def run(self, advance: Callable[[int], None]) -> Findings:
-        study, size = replace(self.study, advance=advance), len(self.study.candidates)
+    def run(self, checkpoint: Checkpoint | None, advance: Callable[[int], None]) -> Findings:
+        executor = replace(self.study.executor, checkpoint=checkpoint)
+        study = replace(self.study, executor=executor, advance=advance)
+        size = len(study.candidates)
         metrics = [Metric(name) for name in metric_names(study.data.n_classes)]
         searched = study.run(self.splits, [*study.candidates, *self._baselines.values()])
         winner, best_value = study.pick(searched)
@@ -128,7 +143,7 @@ class Assessor:
             calibration,
             blends,
             _nest(study, self.splits, metrics) if self._is_nested else None,
-            permute_search(study, best_value, self._n_permutations)
+            permute_search(study, best_value, self._n_permutations, len(self.splits))
             if self._n_permutations
             else None,
         )

@@ -31,7 +31,11 @@ def blend_metrics(
     study: Study, winner: int, metrics: Sequence[Metric], out_of_bag: Sequence[float]
 ) -> list[Blend]:
     rows = np.arange(len(study.data.labels))
-    judge = study.run([Split(rows, rows)], [study.candidates[winner]]).held_out.judge()
+    judge = (
+        study.within("apparent")
+        .run([Split(rows, rows)], [study.candidates[winner]])
+        .held_out.judge()
+    )
     _, calls, sizes = judge.counts
     chances = {"auc": 0.5, "spearman": 0.0, "average_precision": sizes[0, 1] / len(rows)}
     blends = []

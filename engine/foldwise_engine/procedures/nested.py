@@ -1,9 +1,11 @@
 """Nested validation: the whole search inside each outer training set."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
+from foldwise_engine.checkpoint import Arrays
 from foldwise_engine.data import Split
 from foldwise_engine.held_out import HeldOut
 from foldwise_engine.jit import Ints
@@ -36,18 +38,23 @@ def check_nesting(study: Study, splits: Sequence[Split]) -> None:
         require_units(labels, units, needed, f"nested validation with {n_folds} inner folds")
 
 
+def _test_winner(number: int, split: Split, study: Study) -> Arrays:
+    """The scores and predictions, on an outer test set, of the inner search's winner."""
+    inner = study.within("inner").run(inner_splits(study, number, split.train), study.candidates)
+    winner = study.candidates[study.pick(inner)[0]]
+    outer = study.run([split], [winner])
+    if outer.failures:
+        raise FitError(f"An inner search's winner could not be refitted. {outer.failures[0]}")
+    # Where splits are ranked together, probabilities must be centred as margins are.
+    shift = 0.5 * (winner.learner.output == "probability")
+    return outer.held_out.scores - shift, outer.held_out.predicted
+
+
 def validate_nested(study: Study, splits: Sequence[Split]) -> HeldOut:
     """The outer outputs, as those of one candidate."""
     held_out = HeldOut.blank(study.data.labels, study.data.n_classes, splits, np.zeros(1, np.bool_))
+    n_fits = study.scheme.n_folds * len(study.candidates) + 1
     for number, split in enumerate(splits):
-        inner = study.run(inner_splits(study, number, split.train), study.candidates)
-        winner = study.candidates[study.pick(inner)[0]]
-        outer = study.run([split], [winner])
-        if outer.failures:
-            raise FitError(f"An inner search's winner could not be refitted. {outer.failures[0]}")
-        # Where splits are ranked together, probabilities must be centred as margins are.
-        shift = 0.5 * (winner.learner.output == "probability")
-        held_out.record(
-            number, slice(None), outer.held_out.scores - shift, outer.held_out.predicted
-        )
+        outputs = study.stage(f"nested-{number}", n_fits, partial(_test_winner, number, split))
+        held_out.record(number, slice(None), *outputs)
     return held_out

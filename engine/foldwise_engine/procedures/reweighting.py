@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import partial
 
 import numpy as np
+from numpy.typing import NDArray
 
 from foldwise_engine.cancel import is_raised
 from foldwise_engine.held_out import HeldOut
@@ -24,13 +25,15 @@ from foldwise_engine.workers import Worker
 # Takes candidates and weights (n_weightings, n_rows), and gives (n_candidates, n_weightings).
 Reweigh = Callable[[Ints, Floats, Worker], Floats]
 
+Codes = NDArray[np.int32]
+
 _IS_EVENT, _ENDS_TIE, _ENDS_BLOCK, _FLAG_BITS = 1, 2, 4, 3
 _CHUNK = 64  # Candidates prepared at a time.
 
 
 @kernel
 def _encode(
-    rows: Ints, is_event: Ints, scores: Floats, order: Ints, starts: Ints, out: Ints
+    rows: Ints, is_event: Ints, scores: Floats, order: Ints, starts: Ints, out: Codes
 ) -> None:
     """List each candidate's rows from the highest score down, block by block, with flags."""
     for candidate in range(len(scores)):
@@ -46,7 +49,7 @@ def _encode(
 
 @kernel
 def _walk(
-    codes: Ints, family: Ints, weights: Floats, wants_precision: bool, out: Floats, cancel: Ints
+    codes: Codes, family: Ints, weights: Floats, wants_precision: bool, out: Floats, cancel: Ints
 ) -> None:
     """AUC or average precision as in `metrics`, with a weighting in each lane of a vector."""
     for candidate in range(len(family)):
@@ -70,7 +73,7 @@ def _walk(
 
 
 def _by_rank(
-    codes: Ints, wants_precision: bool, family: Ints, weights: Floats, worker: Worker
+    codes: Codes, wants_precision: bool, family: Ints, weights: Floats, worker: Worker
 ) -> Floats:
     count, n_rows = weights.shape
     panels = aligned(whole_vectors(count) // LANES, n_rows, LANES)
@@ -101,7 +104,7 @@ def prepare(held_out: HeldOut, n_rows: int, metric: Metric) -> Reweigh:
     chunks = [slice(at, at + _CHUNK) for at in range(0, n_candidates, _CHUNK)]
     if metric.name in RANK_METRICS:
         codes, wants_precision = (
-            np.empty((n_candidates, n_entries), np.int64),
+            np.empty((n_candidates, n_entries), np.int32),
             metric.name == "average_precision",
         )
         is_event = (held_out.labels == metric.event).astype(np.int64)

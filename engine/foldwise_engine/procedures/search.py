@@ -1,14 +1,16 @@
 """One search: its held-out outputs, and its winner."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from foldwise_engine.checkpoint import Arrays
 from foldwise_engine.data import Dataset, Split
 from foldwise_engine.evaluate import evaluate
+from foldwise_engine.executor import Executor
 from foldwise_engine.held_out import HeldOut
 from foldwise_engine.jit import Flags, Floats, Ints
 from foldwise_engine.metrics import PROBABILITY_METRICS, Metric
@@ -16,7 +18,7 @@ from foldwise_engine.plan import Candidate, Plan
 from foldwise_engine.results import Choices, FitError, SplitResult
 from foldwise_engine.splits import Scheme
 from foldwise_engine.status import CONVERGED
-from foldwise_engine.workers import Threads, Worker
+from foldwise_engine.workers import Worker
 
 _CHUNK_ENTRIES = 1 << 18
 
@@ -32,7 +34,7 @@ class Searched(NamedTuple):
 
     def contenders(self, candidates: Ints) -> Ints:
         """Those that may win: the certified ones or, failing any, all that have scores."""
-        for is_allowed in self.converged, (self.held_out.predicted >= 0).all(axis=1):
+        for is_allowed in self.converged, self.held_out.predicted.min(axis=1) >= 0:
             if is_allowed[candidates].any():
                 return candidates[is_allowed[candidates]]
         raise FitError(f"No candidate could be fitted. {' '.join(self.failures)}")
@@ -48,8 +50,19 @@ class Study:
     metric: Metric  # What picks the winner.
     scheme: Scheme
     seed: int
-    executor: Threads
+    executor: Executor
     advance: Callable[[int], None] = lambda n_fits: None
+
+    def within(self, name: str) -> "Study":
+        """For one stage, whose batches a checkpoint must tell from the others'."""
+        return replace(self, executor=self.executor.within(name))
+
+    def stage(self, name: str, n_fits: int, compute: Callable[["Study"], Arrays]) -> Arrays:
+        """Run a stage, of which a checkpoint need keep only the outcome."""
+        checkpoint, run = self.executor.checkpoint, partial(compute, self.within(name))
+        if checkpoint and checkpoint.load(name):
+            self.advance(n_fits)
+        return checkpoint.condense(name, run) if checkpoint else run()
 
     def run(self, splits: Sequence[Split], candidates: Sequence[Candidate]) -> Searched:
         is_logit = np.array([learner.output == "logit" for _, learner in candidates])

@@ -20,7 +20,7 @@ from foldwise_engine.learners.svm.jobs import (
 )
 from foldwise_engine.learners.svm.layout import given_points, make_points, pad_segments
 from foldwise_engine.learners.svm.path import Solutions, solve_jobs
-from foldwise_engine.learners.svm.scratch import make_scratch
+from foldwise_engine.learners.svm.scratch import least_bytes, make_scratch
 from foldwise_engine.learners.svm.voting import vote
 from foldwise_engine.learners.weights import weigh_classes
 from foldwise_engine.plan import Batch
@@ -62,6 +62,7 @@ def lay_out(fold: Fold, chain: Chain, worker: Worker) -> Problem:
             features -= centre
         size = 8 * n_rows * len(order)
         is_worth_keeping = size < _SMALL_MATRIX or features.shape[1] > _WIDE
+        # Measures and kernel rows get half of the worker's memory each.
         keep = chain.n_kernels > 1 and is_worth_keeping and 2 * size < worker.memory
         points = make_points(features[:n_rows], features, starts, worker.buffers, keep)
     return Problem(points, classes, order[places], places, centre)
@@ -93,9 +94,8 @@ def solve(fold: Fold, chain: Chain, worker: Worker) -> tuple[Problem, np.ndarray
         steps=np.empty(shape, np.int64),
         is_flat=np.empty(shape, np.bool_),
     )
-    room = worker.memory - (0 if chain.geometry == PRECOMPUTED else points.measures.nbytes)
-    cache_bytes = max(chain.cache_size * 2**20, room)
-    solve_jobs(jobs, weights, make_scratch(points, cache_bytes, worker.buffers, worker.cancel), out)
+    scratch = make_scratch(points, worker.memory / 2, worker.buffers, worker.cancel)
+    solve_jobs(jobs, weights, scratch, out)
     worker.check_cancelled()
     return problem, jobs, out
 
@@ -124,4 +124,4 @@ class SVM(Settings):
     @staticmethod
     def make_batches(members: Sequence[tuple[int, int, Settings]], n_rows: int) -> Iterator[Batch]:
         for chain in make_chains(members, n_rows):
-            yield Batch(chain.candidates, partial(_run_chain, chain))
+            yield Batch(chain.candidates, partial(_run_chain, chain), least_bytes(n_rows))

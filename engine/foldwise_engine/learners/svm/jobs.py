@@ -31,7 +31,7 @@ class Settings(NamedTuple):
     tol: float = 1e-3
     max_iter: int = -1
     class_weight: ClassWeight = None
-    cache_size: float = 200.0
+    cache_size: float = 200.0  # For a single fit. A search has its own memory budget.
     break_ties: bool = False
 
 
@@ -40,7 +40,6 @@ class Chain(NamedTuple):
 
     geometry: int
     class_weight: ClassWeight
-    cache_size: float
     break_ties: bool
     max_width: int  # Over all chains of this geometry, which share their points.
     n_kernels: int  # Likewise.
@@ -88,7 +87,7 @@ def make_chains(members: Sequence[tuple[int, int, Settings]], n_rows: int) -> It
     groups: dict[tuple[Any, ...], dict[tuple[Any, ...], list[int]]] = {}
     for candidate, width, svm in members:
         geometry, fields = described[svm]
-        group = groups.setdefault((geometry, svm.class_weight, svm.cache_size, svm.break_ties), {})
+        group = groups.setdefault((geometry, svm.class_weight, svm.break_ties), {})
         group.setdefault((width, *fields), []).append(candidate)
 
     for key, group in groups.items():

@@ -37,7 +37,9 @@ class FittedSVM(NamedTuple):
 def fit_svm(data: Dataset, svm: Settings) -> FittedSVM:
     """Fit on all rows. Every class must be among them."""
     (chain,) = make_chains([(0, ALL, svm)], len(data.labels))
-    problem, (job,), out = Threads(1, memory=0).call(partial(solve, Fold.of(data), chain))
+    problem, (job,), out = Threads(1, memory=2 * svm.cache_size * 2**20).call(
+        partial(solve, Fold.of(data), chain)
+    )
     multipliers = out.multipliers[0][:, problem.places]
     is_support = multipliers.any(axis=0)
     support = problem.rows[is_support]

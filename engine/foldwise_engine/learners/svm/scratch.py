@@ -43,6 +43,12 @@ def make_cache(points: Points, n_slots: int, buffers: Buffers, cancel: Ints) -> 
     )
 
 
+def least_bytes(n_rows: int) -> float:
+    """The most that the solver needs with the smallest row cache."""
+    sides = min(n_rows, MAX_BLOCK), min(n_rows, MAX_MEMBERS)
+    return 8.0 * (sum(side**2 for side in sides) + n_rows * (min(n_rows, _IN_PLACE_ROWS) + 32))
+
+
 def make_scratch(points: Points, cache_bytes: float, buffers: Buffers, cancel: Ints) -> Scratch:
     starts = points.starts.tolist()
     n_rows, n_classes = starts[-2], len(starts) - 2

@@ -1,0 +1,59 @@
+"""Running any study from the command line."""
+
+from collections.abc import Callable
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+import click
+
+from foldwise.cli import display, progress
+from foldwise.errors import InputError
+from foldwise.running import Running
+from foldwise.studies import folder
+from foldwise.studies.search import Search
+from foldwise.studies.summary import to_json
+from foldwise_engine.executor import Executor
+
+
+def _connect(address: str) -> Any:
+    try:
+        from distributed import Client
+    except ImportError as error:
+        raise InputError(
+            "--scheduler needs Dask: install foldwise with its 'dask' extra."
+        ) from error
+    try:
+        return Client(address, timeout=10, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise InputError(f"Cannot reach a Dask scheduler at {address}: {error}") from error
+
+
+def run_study(
+    make_study: Callable[[Executor], Search],
+    *,
+    out: Path,
+    overwrite: bool,
+    jobs: int | None,
+    memory: str | None,
+    scheduler: str | None,
+    backend: str,
+) -> None:
+    with ExitStack() as resources:
+        client = resources.enter_context(_connect(scheduler)) if scheduler else None
+        running = Running(jobs, memory, client=client, backend=backend)
+        study = make_study(running.executor())
+        claim = folder.claim(out, study.inputs["fingerprint"], overwrite, running)
+        checkpoint = resources.enter_context(claim)
+        display.show_inputs(study.inputs)
+        try:
+            with progress.track(study.experiment.n_fits) as advance:
+                result, summary = study.run(checkpoint, advance)
+        except KeyboardInterrupt:
+            click.echo("\nFinished work is saved: the same command resumes it.", err=True)
+            raise
+        board = result.leaderboard.to_csv(index=False)
+        folder.write(out, {folder.SUMMARY: to_json(summary), folder.RESULTS: board})
+    display.show_leaders(result)
+    display.show_summary(summary)
+    click.echo(f"\nWrote {out / folder.RESULTS} and {out / folder.SUMMARY}.")
