@@ -145,6 +145,8 @@ def test_bad_input_and_warnings():
         RFE(linear()).fit(X * 1e160, y)
     with pytest.raises(ValueError, match="NaN"):
         RFE(linear()).fit(np.where(X > 2, np.nan, X), y)
+    with pytest.raises(ValueError, match="continuous"):
+        RFE(linear()).fit(X, X[:, 0])
     with pytest.raises(InputError, match="count towards"):
         RFE(linear(), force=[0, 1, 2]).fit(X, y)
 

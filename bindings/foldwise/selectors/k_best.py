@@ -50,7 +50,6 @@ class SelectKBest(NominalSelectorMixin, feature_selection.SelectKBest):
         self._validate_params()
         if self._takes_gaps():
             self.scores_, self.pvalues_ = self.score_func(X, y), None
-            validate_data(self, X, skip_check_array=True)
             self._check_params(np.empty((0, len(self.scores_))), y)
         else:
             function = (
@@ -58,7 +57,7 @@ class SelectKBest(NominalSelectorMixin, feature_selection.SelectKBest):
             )
             plain = feature_selection.SelectKBest(function, k=self.k).fit(X, y)
             self.scores_, self.pvalues_ = plain.scores_, plain.pvalues_
-            validate_data(self, X, skip_check_array=True)
+        validate_data(self, X, skip_check_array=True)
         names = getattr(self, "feature_names_in_", None)
         self._forced = resolve_forced(self.force, len(self.scores_), names)
         if self.k != "all":

@@ -17,7 +17,6 @@ from sklearn.utils.validation import _check_method_params, _check_sample_weight,
 
 from foldwise.errors import InputError
 from foldwise.estimators.svc import SVC, describe_svm
-from foldwise.features import check_features
 from foldwise.model_selection.scoring import find_metric, sign_of
 from foldwise.model_selection.stand_in import StandIn
 from foldwise_engine.data import Dataset, Split
@@ -33,6 +32,8 @@ from foldwise_engine.selection.rfe import (
     eliminate,
 )
 from foldwise_engine.workers import Threads, Worker
+
+_QUICK_CELLS = 1000
 
 
 def ranks_by_linear_svm(settings: Mapping[str, Any]) -> bool:
@@ -62,15 +63,17 @@ def describe_ranker(estimator: Any, classes: Any) -> Settings:
 
 
 class LinearProblem:
-    """The rows that an RFE was given, with the estimator's fit parameters."""
+    """The rows that an RFE was given, once validated, with the estimator's fit parameters."""
 
     def __init__(self, estimator: Any, X: Any, y: Any, fit_params: dict[str, Any]) -> None:
         self._estimator, self._X, self._y = estimator, X, column_or_1d(y, warn=True)
-        check_classification_targets(self._y)
+        if self._y.dtype.kind not in "biu":
+            check_classification_targets(self._y)
         self._classes, labels = np.unique(self._y, return_inverse=True)
         self._fit_params, weights = fit_params, fit_params.get("sample_weight")
         weights = None if weights is None else _check_sample_weight(weights, X, dtype=np.float64)
-        values = check_features(X, allow_sparse=True)
+        is_sparse = sparse.issparse(X)
+        values = sparse.csr_array(X, dtype=float) if is_sparse else np.ascontiguousarray(X, float)
         self._data = Dataset(values, labels, len(self._classes), weights)
         self._svm = describe_ranker(estimator, self._classes)
 
@@ -84,7 +87,8 @@ class LinearProblem:
             fold, places = Fold.of(self._data, splits[index]), np.array(forced, np.int64)
             results[index] = eliminate(fold, self._svm, widths, places, worker)
 
-        Threads(n_threads).run([partial(run, index)] for index in range(len(splits)))
+        tasks = [[partial(run, index)] for index in range(len(splits))]
+        Threads(n_threads).run(tasks, is_quick=self._data.values.size < _QUICK_CELLS)
         if not all(result.is_converged for result in results):
             warnings.warn(UNCONVERGED_MESSAGE, ConvergenceWarning, stacklevel=4)
         return results

@@ -119,7 +119,7 @@ def run_rounds(
             scratch.diagonal[t] = cache.values[t, t]
         moved, length = _refit_pairs(job, bounds, whole_trace / n_rows, scratch, rounds, number)
         distance += moved + _ROUND_OFF * (distance + length)
-        if not math.isfinite(distance):
+        if not math.isfinite(distance + trace):
             rounds.status[number] = OVERFLOW
         if count == 0 or rounds.status[number] == OVERFLOW or is_raised(cache.cancel):
             break
