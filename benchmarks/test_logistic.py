@@ -69,7 +69,9 @@ def test_forward_selection(race, table, name):
 
 
 @pytest.mark.parametrize("penalty", PENALTIES)
-@pytest.mark.parametrize("name", ["sonar", "vehicle", "spambase", "magic", "madelon", "golub_train"])
+@pytest.mark.parametrize(
+    "name", ["sonar", "vehicle", "spambase", "magic", "madelon", "golub_train"]
+)
 def test_single_fit(race, table, name, penalty):
     X, y = table(name)
     X = scale(X)

@@ -20,7 +20,6 @@ import foldwise
 from foldwise import InputError, LogisticRegression
 
 
-
 def theirs(**settings):
     solver = "saga" if settings.get("l1_ratio") else "newton-cg"
     options = {"solver": solver, "tol": 1e-10, "max_iter": 100_000, "random_state": 0}
@@ -102,6 +101,12 @@ def test_a_large_ridge_stops_at_its_tolerance(shape):
     X, y = make_rows(3, *shape, signal=0.05)
     for tol in 1e-4, 1e-9:
         assert violation(LogisticRegression(tol=tol).fit(X, y), X, y) < 1.1 * tol
+
+
+def test_a_weak_lasso_on_separable_classes_converges_from_cold():
+    X, y = make_rows(3, 130, 130, 4, signal=0.2)
+    X = np.exp(2 * X) * np.logspace(-3, 4, 130)
+    assert LogisticRegression(C=1e4, l1_ratio=1).fit(X, y).converged_
 
 
 @pytest.mark.parametrize("repeats", [1, 2])
@@ -195,9 +200,15 @@ def is_separable(X, y):
     """By linear programming: can some direction raise a margin and lower none?"""
     rows, unit = np.column_stack([np.ones(len(y)), X]), np.eye(y.max() + 1)
     margins = np.array(
-        [np.kron(unit[own] - other, row) for row, own in zip(rows, y, strict=True) for other in unit]
+        [
+            np.kron(unit[own] - other, row)
+            for row, own in zip(rows, y, strict=True)
+            for other in unit
+        ]
     )
-    return optimize.linprog(-margins.sum(0), -margins, 0 * margins[:, 0], bounds=(-1, 1)).fun < -1e-6
+    return (
+        optimize.linprog(-margins.sum(0), -margins, 0 * margins[:, 0], bounds=(-1, 1)).fun < -1e-6
+    )
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")

@@ -9,6 +9,7 @@ import pytest
 from sklearn import feature_selection, linear_model, model_selection
 from sklearn.impute import SimpleImputer
 from sklearn.metrics import cohen_kappa_score, make_scorer
+from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
@@ -51,6 +52,7 @@ def test_signature_is_scikit_learns_and_force():
         (make_pipeline(StandardScaler(), LOGISTIC), 3, {"n_features_to_select": 0.4}),
         (make_pipeline(SimpleImputer(), LOGISTIC), 2, {"n_features_to_select": 2}),
         (SVC(tol=1e-8), 2, {"cv": model_selection.ShuffleSplit(3, test_size=20, random_state=0)}),
+        (KNeighborsClassifier(3), 3, {"n_features_to_select": 2}),
         (LOGISTIC, 2, {"scoring": make_scorer(cohen_kappa_score)}),
         (linear_model.Ridge(), 3, {"n_features_to_select": 2}),
     ],

@@ -135,7 +135,7 @@ class LogisticRegression(linear_model.LogisticRegression):
         if self.penalty != "deprecated":
             message = "'penalty' is deprecated. Use l1_ratio, and C=np.inf for no penalty."
             warnings.warn(message, FutureWarning, stacklevel=2)
-        # The engine checks the rows that it reads, which are all of them unless some weigh nothing.
+        # The engine checks the rows that it reads: all of them, unless some weigh nothing.
         is_weighted = sample_weight is not None or isinstance(self.class_weight, dict)
         X, y = validate_data(
             self, X, y, accept_sparse="csr", dtype=float, order="C", ensure_all_finite=is_weighted

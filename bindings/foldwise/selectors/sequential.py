@@ -194,6 +194,8 @@ class SequentialFeatureSelector(feature_selection.SequentialFeatureSelector):
 
         def rate(parent: Ints, subsets: Ints) -> Floats:
             tables = (X[:, np.sort(subset)] for subset in subsets)
-            return np.array([cross_val_score(self.estimator, x, y, **options).mean() for x in tables])
+            return np.array(
+                [cross_val_score(self.estimator, x, y, **options).mean() for x in tables]
+            )
 
         return walk(rate, X.shape[1], plan)

@@ -21,15 +21,8 @@ from foldwise_engine.learners.logistic.factor import factorise
 from foldwise_engine.learners.logistic.jobs import Solutions
 from foldwise_engine.learners.logistic.likelihood import differentiate, fill_hessian
 from foldwise_engine.learners.logistic.model import Models, to_models
-from foldwise_engine.learners.logistic.solver import (
-    EXACT,
-    NO_LOSS,
-    SEPARATED,
-    Goal,
-    Work,
-    make_work,
-    minimise,
-)
+from foldwise_engine.learners.logistic.solver import EXACT, NO_LOSS, SEPARATED, Goal, minimise
+from foldwise_engine.learners.logistic.step import Work, make_work
 from foldwise_engine.plan import Ranking
 from foldwise_engine.results import FitError
 from foldwise_engine.selection.greedy import check_forced
@@ -125,7 +118,11 @@ def _try_last(
     design: Design, trail: _Trail, step: int, criterion: int, work: Work
 ) -> tuple[float, float, int, int]:
     """Fit the first 1 + `step` columns. Return the last one's statistic, and how the fit ended."""
-    columns, parent, before = trail.columns[: step + 1], trail.coefs[step - 1], trail.losses[step - 1]
+    columns, parent, before = (
+        trail.columns[: step + 1],
+        trail.coefs[step - 1],
+        trail.losses[step - 1],
+    )
     coefs = trail.trial[: len(parent) * (step + 1)]
     for j in range(len(coefs)):
         coefs[j] = parent[j // (step + 1), j % (step + 1)]
@@ -178,7 +175,7 @@ def forward_path(
     check_forced(force, len(fold.columns), k)
     sample, size = draw_sample(fold, None), 1 + min(k, len(fold.columns))
     design, centre = lay_out(sample, fold.take, fit_intercept=True)
-    n_outputs, work = len(design.null_intercepts), make_work(design, size, worker)
+    n_outputs, work = len(design.null_intercepts), make_work(design, size, worker.cancel)
     if n_outputs * size > len(work.model.members):
         raise FitError(f"Stepwise selection fits at most {len(work.model.members)} coefficients.")
     trail = _Trail(

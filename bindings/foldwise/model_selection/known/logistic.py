@@ -22,7 +22,7 @@ def _describe(settings: Params, task: Task) -> Logistic:
 def _describe_theirs(settings: Params, task: Task) -> Logistic:
     """A solver that cannot take the penalty fails here as it would in scikit-learn."""
     C, l1_ratio = read_penalty(settings)
-    penalty = None if C == math.inf else {0.0: "l2", 1.0: "l1"}.get(l1_ratio, "elasticnet")
+    penalty = None if math.isinf(C) else {0.0: "l2", 1.0: "l1"}.get(l1_ratio, "elasticnet")
     _check_solver(settings["solver"], penalty, settings["dual"])
     return _describe(settings, task)
 

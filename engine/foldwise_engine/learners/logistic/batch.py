@@ -18,7 +18,7 @@ from foldwise_engine.workers import Worker
 
 def _run_path(path: list[Settings], width: int, places: Ints, fold: Fold, worker: Worker) -> Fits:
     fits = fit_path(fold, path, worker, width).fits(fold.take(fold.test, width))
-    return Fits(*(part[places] for part in fits))
+    return Fits(fits.scores[places], fits.predicted[places], fits.status[places])
 
 
 class Logistic(Settings):

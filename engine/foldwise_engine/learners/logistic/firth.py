@@ -40,7 +40,7 @@ def _assess(design: Design, contrasts: Floats) -> _Point:
     if sign <= 0:
         return _Point(contrasts, np.inf, contrasts, matrix)
     own_logs = logs[:, 0] * (1 - targets.sum(axis=1)) + (targets * logs[:, 1:]).sum(axis=1)
-    inverse, chances = np.linalg.inv(matrix), chances[:, 1:]
+    inverse, chances = np.asarray(np.linalg.inv(matrix), np.float64), chances[:, 1:]
 
     # With a row's variance V of the classes, and the covariance H of its scores, the log
     # determinant's derivative by those scores is V (diag(H) - 2 H chances).
@@ -68,7 +68,7 @@ def _direction(point: _Point, secants: list[tuple[Floats, Floats]]) -> Floats:
 def _whitening(design: Design) -> Floats:
     """Rows that mix the columns into orthonormal ones. Dependent columns add none."""
     weighted = design.panels * np.sqrt(design.weights / design.weight)[:, None]
-    upper = np.linalg.qr(np.hstack(list(weighted)).T, mode="r")
+    upper = np.asarray(np.linalg.qr(np.hstack(list(weighted)).T, mode="r"))
     # On weighted z-scores, dependent columns split their effect alike for weights and repeats.
     means = np.zeros(upper.shape[1])
     if design.spreads[0]:

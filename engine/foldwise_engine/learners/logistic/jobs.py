@@ -8,7 +8,8 @@ import numpy as np
 from foldwise_engine.data import ClassWeight
 from foldwise_engine.jit import Floats, Ints, kernel
 from foldwise_engine.learners.logistic.design import Design
-from foldwise_engine.learners.logistic.solver import EXACT, Goal, Work, make_work, minimise
+from foldwise_engine.learners.logistic.solver import EXACT, Goal, minimise
+from foldwise_engine.learners.logistic.step import Work, make_work
 from foldwise_engine.workers import Worker
 
 _TIGHTEST, _LOOSEST = 1e-11, 1e-7
@@ -29,7 +30,7 @@ class Settings(NamedTuple):
     @property
     def is_penalised(self) -> bool:
         """Whether it has a ridge or a lasso."""
-        return self.C < math.inf and not self.firth
+        return math.isfinite(self.C) and not self.firth
 
     def goal(self, size: int = 0) -> Goal:
         """For a problem of `size` rows times coefficients.
@@ -40,7 +41,7 @@ class Settings(NamedTuple):
         l1, l2 = self.l1_ratio / self.C, (1.0 - self.l1_ratio) / self.C
         tol, promise = max(float(self.tol), _TIGHTEST), EXACT
         if size > _LARGE and self.is_penalised and not l1:
-            promise = min(max(tol * tol * 10, EXACT), 1e-7)
+            promise = min(max(tol * tol * 100, EXACT), 1e-6)
         else:
             tol = min(tol, _LOOSEST)
         return Goal(l1, l2, tol, promise, int(self.max_iter))
@@ -81,7 +82,7 @@ def solve_jobs(
     shape = len(goals), len(design.null_intercepts), subsets.shape[1]
     coefs = np.full(shape, np.nan) if starts is None else np.array(starts, order="C")
     ends = np.empty((2, len(goals)), np.int64)
-    work = make_work(design, subsets.shape[1], worker)
+    work = make_work(design, subsets.shape[1], worker.cancel)
     _solve(design, subsets, np.array(goals), coefs.reshape(len(goals), -1), ends, work)
     worker.check_cancelled()
     return Solutions(coefs, *ends)

@@ -99,10 +99,10 @@ def _multinomial(scores: Floats, targets: Floats, weights: Floats, chances: Floa
             store(chances, (c, t), odds * share)
             residual = where(load(targets, (c, t)) > 0.0, 0.0 - wrong, odds)
             store(scores, (c, t), weight * share * residual)
-        store(spare, t, right + wrong)
+        store(spare, t, (right - 1.0) + wrong)
     logs = 0.0
     for t in range(len(weights)):
-        logs += weights[t] * math.log(spare[t])
+        logs += weights[t] * math.log1p(spare[t])
     return total(loss) + logs
 
 
@@ -117,7 +117,7 @@ def differentiate(
     for b in range(n_blocks):
         panel, targets, chances = design.panels[b], design.targets[b], rows.chances[b]
         for c in range(n_outputs):
-            count = np.int64(0)
+            count = 0
             for j in range(width):
                 rows.used[count], rows.factors[count] = columns[j], coefs[c * width + j]
                 count += coefs[c * width + j] != 0.0
@@ -186,7 +186,7 @@ def fill_hessian(
     for i in range(size):
         clear(out[i], size)
     for b in range(len(design.panels)):
-        panel, top = design.panels[b], np.int64(0)
+        panel, top = design.panels[b], 0
         while top < size:
             bottom, first, left = _class_end(members, top, width), members[top] // width, top
             while left < size:

@@ -13,14 +13,14 @@ from foldwise_engine.learners.logistic.design import Design, Sample, draw_sample
 from foldwise_engine.learners.logistic.firth import solve_firth
 from foldwise_engine.learners.logistic.inference import covariance
 from foldwise_engine.learners.logistic.jobs import Settings, Solutions, solve_jobs
-from foldwise_engine.learners.logistic.solver import SEPARATED
+from foldwise_engine.learners.logistic.solver import SEPARATED, Goal
 from foldwise_engine.learners.logistic.wide import project
 from foldwise_engine.results import Fits
 from foldwise_engine.status import CONVERGED, UNCONVERGED
 from foldwise_engine.workers import Worker
 
 _WIDE = 1.5  # Features per row above which a ridge problem is worth shrinking.
-_MANY_ROWS = 200  # Above this, shrinking costs more than an easy fit, so that is tried first.
+_MANY_ROWS = 800  # Above this, shrinking costs more than an easy fit, so that is tried first.
 
 
 class Models(NamedTuple):
@@ -60,12 +60,25 @@ def to_models(
     return Models(coefs, intercepts, solutions.status, solutions.rounds)
 
 
+def _ladder(design: Design, goal: Goal) -> list[Goal]:
+    """Rough fits that lead down to a weak lasso, which from cold would overshoot and crawl back."""
+    strong = 1e-3 * design.weight * design.spreads.mean()
+    return [
+        goal._replace(l1=goal.l1 * factor, l2=goal.l2 * factor, tol=1.0, promise=1e-3)
+        for factor in 10.0 ** np.arange(12, 0, -1)
+        if 0 < goal.l1 * factor < strong
+    ]
+
+
 def _solve(design: Design, path: Sequence[Settings], worker: Worker) -> Solutions:
     if path[0].firth:
         return solve_firth(design, path[0].goal(), worker)
     columns = np.arange(len(design.spreads))[None]
     size = design.panels.size * len(design.null_intercepts)
-    return solve_jobs(design, columns, [settings.goal(size) for settings in path], worker)
+    goals = [settings.goal(size) for settings in path]
+    ladder = _ladder(design, goals[0])
+    coefs, status, rounds = solve_jobs(design, columns, ladder + goals, worker)
+    return Solutions(coefs[len(ladder) :], status[len(ladder) :], rounds[len(ladder) :])
 
 
 def _solve_wide(
@@ -80,9 +93,9 @@ def _solve_wide(
     features = take(sample.rows)
     centre = mean_row(features) * fit_intercept
     features -= centre
-    square, restore = project(features, fit_intercept)
+    square, restore = project(features, fit_intercept, path[-1].C * sample.weights.max())
     places = sample._replace(rows=np.arange(len(square)))
-    design, offset = lay_out(places, partial(square.take, axis=0), fit_intercept)
+    design, offset = lay_out(places, lambda rows: np.ascontiguousarray(square[rows]), fit_intercept)
     solutions = _solve(design, path, worker)
     small = solutions.coefs[:, :, 1:]
     coefs = restore(small.reshape(-1, small.shape[2])).reshape(*small.shape[:2], -1)

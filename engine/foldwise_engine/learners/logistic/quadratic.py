@@ -99,7 +99,7 @@ def choose_members(model: Quadratic, terms: Terms, coefs: Floats, urges: Floats)
 def refactor(model: Quadratic, terms: Terms, coefs: Floats, cancel: Ints) -> None:
     """Put the ridge on the diagonal, and factor the members that are free."""
     size, n_free = model.size[0], 0
-    damping = 1.0 + 1e-15 * (size + 16)  # Just above round-off, so that collinear columns factor.
+    damping = 1.0 + 2e-16 * (size + 50)  # Just above round-off, so that collinear columns factor.
     for i in range(size):
         j = model.members[i]
         model.hessian[i, i] = damping * (model.diagonal[i] + terms.ridge[j])

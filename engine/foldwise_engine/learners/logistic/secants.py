@@ -17,7 +17,7 @@ class Secants(NamedTuple):
     changes: Floats
     products: Floats
     shares: Floats
-    count: Ints  # (1,) How many have been recorded since they were last forgotten.
+    size: Ints  # (1,) How many have been recorded since they were last forgotten.
 
 
 def make_secants(length: int) -> Secants:
@@ -28,7 +28,7 @@ def make_secants(length: int) -> Secants:
 @subroutine
 def record(secants: Secants, old: Floats, new: Floats, before: Floats, after: Floats) -> None:
     """Keep a step between two points, given their gradients. What stayed at zero is left out."""
-    slot, size = secants.count[0] % _MEMORY, len(old)
+    slot, size = secants.size[0] % _MEMORY, len(old)
     step, change = secants.steps[slot], secants.changes[slot]
     store(step, size, 0.0)
     store(change, size, 0.0)
@@ -36,7 +36,7 @@ def record(secants: Secants, old: Floats, new: Floats, before: Floats, after: Fl
         step[j] = new[j] - old[j]
         change[j] = after[j] - before[j] if new[j] != 0.0 or old[j] != 0.0 else 0.0
     secants.products[slot] = dot(step, change, size)
-    secants.count[0] = secants.count[0] + 1 if secants.products[slot] > 0.0 else 0
+    secants.size[0] = secants.size[0] + 1 if secants.products[slot] > 0.0 else 0
 
 
 @subroutine
@@ -48,15 +48,15 @@ def _add(factor: float, line: Floats, vector: Floats, size: int) -> None:
 @subroutine
 def unwind(secants: Secants, vector: Floats, size: int) -> None:
     """The recursion's first loop. Apply the first guess at the inverse next, then `rewind`."""
-    for age in range(min(secants.count[0], _MEMORY)):
-        slot = (secants.count[0] - 1 - age) % _MEMORY
+    for age in range(min(secants.size[0], _MEMORY)):
+        slot = (secants.size[0] - 1 - age) % _MEMORY
         secants.shares[slot] = dot(secants.steps[slot], vector, size) / secants.products[slot]
         _add(-secants.shares[slot], secants.changes[slot], vector, size)
 
 
 @subroutine
 def rewind(secants: Secants, vector: Floats, size: int) -> None:
-    for number in range(max(secants.count[0] - _MEMORY, 0), secants.count[0]):
+    for number in range(max(secants.size[0] - _MEMORY, 0), secants.size[0]):
         slot = number % _MEMORY
         share = dot(secants.changes[slot], vector, size) / secants.products[slot]
         _add(secants.shares[slot] - share, secants.steps[slot], vector, size)
@@ -66,8 +66,8 @@ def rewind(secants: Secants, vector: Floats, size: int) -> None:
 def apply_diagonal(secants: Secants, inverse: Floats, vector: Floats) -> None:
     """Multiply by a diagonal, scaled to the curvature along the last step."""
     scale = 1.0
-    if secants.count[0]:
-        slot, length = (secants.count[0] - 1) % _MEMORY, 0.0
+    if secants.size[0]:
+        slot, length = (secants.size[0] - 1) % _MEMORY, 0.0
         for j in range(len(vector)):
             length += inverse[j] * secants.changes[slot, j] ** 2
         scale = secants.products[slot] / length

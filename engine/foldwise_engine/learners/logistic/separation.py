@@ -10,10 +10,7 @@ from foldwise_engine.learners.logistic.quadratic import Quadratic
 @subroutine
 def has_certain_rows(rows: Rows, limit: float) -> bool:
     """Whether some fitted probability is within `limit` of 0 or 1."""
-    count = 0
-    for chance in rows.chances.flat:
-        count += chance < limit
-    return count > 0
+    return rows.chances.min() < limit
 
 
 @subroutine
