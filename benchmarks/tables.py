@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 
 import pandas as pd
+from sklearn.datasets import load_svmlight_file
 
 _BESIDE_CHECKOUT = Path(__file__).resolve().parents[2] / "shared" / "data"
 PUBLIC_DATA = Path(os.environ.get("FOLDWISE_DATA", _BESIDE_CHECKOUT))
@@ -14,6 +15,9 @@ def find_table(name):
 
 
 def load_table(name):
+    if name == "svmguide1":
+        X, y = load_svmlight_file(str(next(PUBLIC_DATA.glob("*/svmguide1.libsvm"))))
+        return X.toarray(), y
     frame = pd.read_csv(find_table(name))
     y = frame.pop("outcome").to_numpy()
     features = pd.get_dummies(frame).astype(float)

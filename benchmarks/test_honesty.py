@@ -13,6 +13,7 @@ from sklearn.svm import SVC
 import foldwise
 from benchmarks.grids import CORES, PAPER_GRID, folds, paper_pipeline, paper_search
 from benchmarks.simulation import Scenario, simulate_estimates, simulate_p_values
+from benchmarks.timing import seconds
 from foldwise_engine.data import Dataset
 from foldwise_engine.executor import Executor
 from foldwise_engine.learners.svm.batch import SVM
@@ -26,15 +27,6 @@ from foldwise_engine.selection.filters import Top
 from foldwise_engine.splits import Scheme, stratified_folds
 
 SHAPES = [(40, 20, 1000), (40, 5000, 1000), (100, 500, 400), (300, 20, 100), (300, 5000, 100)]
-
-
-def seconds(work, rounds=3):
-    times = []
-    for _ in range(rounds):
-        started = time.perf_counter()
-        work()
-        times.append(time.perf_counter() - started)
-    return np.median(times)
 
 
 @pytest.mark.parametrize("shift", [0, 0.7])

@@ -1,7 +1,6 @@
 """SVM grid searches beside scikit-learn and the hand loop."""
 
 import os
-import subprocess
 import sys
 import time
 from functools import partial
@@ -15,6 +14,7 @@ from sklearn.svm import SVC
 
 import foldwise
 from benchmarks.grids import CORES, RBF_GRID, folds, hand_loop, paper_search
+from benchmarks.timing import run_fresh
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 
@@ -87,7 +87,6 @@ from benchmarks.tables import load_table
 from sklearn.preprocessing import MinMaxScaler, StandardScaler
 for scaler in MinMaxScaler(), StandardScaler():
     paper_search(foldwise.GridSearchCV, scaler, *load_table("lung_radiomics_harvardrt"))
-print(next(line for line in open("/proc/self/status") if "VmHWM" in line).split()[1])
 """
 
 
@@ -97,10 +96,8 @@ def test_first_run_and_peak_memory(note, tmp_path):
     runs = []
     for _ in range(2):
         started = time.perf_counter()
-        peak = subprocess.check_output(
-            [sys.executable, "-c", PEAK_MEMORY], env=os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
-        )
-        runs.append((time.perf_counter() - started, int(peak) / 1024))
+        (peak,) = run_fresh(PEAK_MEMORY, env=os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)})
+        runs.append((time.perf_counter() - started, peak))
     (cold, cold_peak), (warm, warm_peak) = runs
     note(f"First-run compilation: {cold - warm:.0f} s (aim: under 40 s).")
     note(f"Peak memory: {warm_peak:.0f} MB; {cold_peak:.0f} MB while compiling (target: 500 MB).")

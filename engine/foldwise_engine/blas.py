@@ -4,8 +4,10 @@ import os
 import sys
 import threading
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from functools import lru_cache
+from typing import Any
 
 from threadpoolctl import ThreadpoolController
 
@@ -16,8 +18,13 @@ def _find_libraries(n_modules: int) -> ThreadpoolController:
     return ThreadpoolController().select(user_api="blas")
 
 
+def limit_here() -> AbstractContextManager[Any]:
+    """For a worker: some libraries keep a limit for each thread."""
+    return _find_libraries(len(sys.modules)).limit(limits=1)
+
+
 class _Limit:
-    """The limit is process-wide: the first caller sets it, and the last restores what was there."""
+    """Other libraries keep one for the process. The first caller sets it, and the last lifts it."""
 
     def __init__(self) -> None:
         self.reset()
@@ -29,7 +36,10 @@ class _Limit:
     def __call__(self) -> Iterator[None]:
         with self._lock:
             if self._holders == 0:
-                self._restore.enter_context(_find_libraries(len(sys.modules)).limit(limits=1))
+                # threadpoolctl lets only the thread that set this limit lift it.
+                keeper, limit = self._restore.enter_context(ThreadPoolExecutor(1)), ExitStack()
+                keeper.submit(lambda: limit.enter_context(limit_here())).result()
+                self._restore.callback(keeper.submit, limit.close)
             self._holders += 1
         try:
             yield

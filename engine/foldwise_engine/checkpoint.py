@@ -20,6 +20,7 @@ import numpy as np
 
 FORMAT_VERSION = 1
 
+_TROUBLE = sqlite3.DatabaseError, UnicodeDecodeError  # The second, from quoting a damaged schema.
 _AT_RISK = 0.5  # Seconds of work that may be waiting for a commit.
 
 Arrays = Sequence[np.ndarray]
@@ -54,7 +55,7 @@ class Store:
         self.path, self._lock, self._at_risk = path, threading.RLock(), 0.0
         try:
             self._open()
-        except sqlite3.DatabaseError as error:
+        except _TROUBLE as error:
             self._recover(error)
 
     def _open(self) -> None:
@@ -68,7 +69,7 @@ class Store:
             raise CheckpointError(f"{self.path} has format {version}: it needs a later foldwise.")
         self._file.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
 
-    def _recover(self, error: sqlite3.DatabaseError) -> None:
+    def _recover(self, error: Exception) -> None:
         """Start afresh if the file is damaged: its work will be redone. Report anything else."""
         name = getattr(error, "sqlite_errorname", "")
         with suppress(AttributeError):
@@ -93,7 +94,7 @@ class Store:
                     self._at_risk = 0.0
             except sqlite3.ProgrammingError as error:
                 raise CheckpointError(f"{self.path} was closed by an earlier error.") from error
-            except sqlite3.DatabaseError as error:
+            except _TROUBLE as error:
                 self._recover(error)
                 return None
         return row and row[0]

@@ -84,7 +84,7 @@ class Cluster:
                     return
                 if threads.should_cancel():
                     raise Cancelled
-                with suppress(TimeoutError, CancelledError):
+                with self._client.as_current(), suppress(TimeoutError, CancelledError):
                     wait(list(running), timeout=0.5, return_when="FIRST_COMPLETED")
                 lost = [future for future in running if future.cancelled()]
                 for future in lost:  # Every worker that held the data has gone.

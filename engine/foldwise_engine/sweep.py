@@ -40,6 +40,8 @@ def _lift_width(steps: Steps) -> tuple[Steps, int | None, int]:
     for place in reversed(range(len(steps))):
         step = steps[place]
         if isinstance(step, Ranking):
+            if step.k < 1:
+                raise ValueError(f"Keeping {step.k} features would leave none to learn from.")
             return _with_k(steps, place, ALL), place, step.k
         if not step.is_featurewise:
             break

@@ -7,7 +7,7 @@ from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from foldwise_engine.blas import one_blas_thread
+from foldwise_engine.blas import limit_here, one_blas_thread
 from foldwise_engine.buffers import Buffers
 from foldwise_engine.cancel import Cancelled, new_flag
 from foldwise_engine.jit import Ints
@@ -100,9 +100,13 @@ class Threads:
             raise errors[0]
 
     def _spread(self, work: Callable[[int], None], cancel: Ints) -> None:
+        def work_alone(thread: int) -> None:
+            limit_here()  # It ends with the thread.
+            work(thread)
+
         # Daemons, so that compilation or a caller's slow step cannot hold up an interrupt.
         threads = [
-            threading.Thread(target=work, args=(index,), daemon=True)
+            threading.Thread(target=work_alone, args=(index,), daemon=True)
             for index in range(self.n_threads)
         ]
         try:

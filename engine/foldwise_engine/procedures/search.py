@@ -40,6 +40,24 @@ class Searched(NamedTuple):
         raise FitError(f"No candidate could be fitted. {' '.join(self.failures)}")
 
 
+def run_search(
+    data: Dataset, plan: Plan, executor: Executor, advance: Callable[[int], None]
+) -> Searched:
+    """Evaluate a plan, and keep every held-out output."""
+    is_logit = np.array([learner.output == "logit" for _, learner in plan.candidates])
+    held_out = HeldOut.blank(data.labels, data.n_classes, plan.splits, is_logit)
+    converged, failures = np.ones(len(is_logit), np.bool_), set[str]()
+
+    def reduce(split: int, result: SplitResult) -> Choices:
+        held_out.record(split, slice(None), result.scores, result.predicted)
+        converged[result.status != CONVERGED] = False
+        failures.update(map(str, set(result.errors.values())))
+        return result.choices
+
+    choices = evaluate(data, plan, executor, reduce, advance)
+    return Searched(held_out, converged, choices, sorted(failures))
+
+
 @dataclass(frozen=True)
 class Study:
     """What the procedures share: the data, the search, and where to run it."""
@@ -65,18 +83,7 @@ class Study:
         return checkpoint.condense(name, run) if checkpoint else run()
 
     def run(self, splits: Sequence[Split], candidates: Sequence[Candidate]) -> Searched:
-        is_logit = np.array([learner.output == "logit" for _, learner in candidates])
-        held_out = HeldOut.blank(self.data.labels, self.data.n_classes, splits, is_logit)
-        converged, failures = np.ones(len(candidates), np.bool_), set[str]()
-
-        def reduce(split: int, result: SplitResult) -> Choices:
-            held_out.record(split, slice(None), result.scores, result.predicted)
-            converged[result.status != CONVERGED] = False
-            failures.update(map(str, set(result.errors.values())))
-            return result.choices
-
-        choices = evaluate(self.data, Plan(candidates, splits), self.executor, reduce, self.advance)
-        return Searched(held_out, converged, choices, sorted(failures))
+        return run_search(self.data, Plan(candidates, splits), self.executor, self.advance)
 
     def rate(self, held_out: HeldOut, metrics: Sequence[Metric]) -> Floats:
         """Metrics over all held-out entries: (n_metrics, n_candidates)."""

@@ -15,6 +15,7 @@ from foldwise_engine.learners.svm.path import JOB
 DISTANCES, PRODUCTS, CENTRED_PRODUCTS, PRECOMPUTED = range(4)
 
 _SCALE, _AUTO = -1.0, -2.0  # Stand for gamma until the training rows are known.
+_KERNELS = "linear", "poly", "rbf", "sigmoid", "precomputed"
 _LARGEST_C = 1e100  # Stands for infinity, which the objective cannot hold.
 _UNLIMITED = 2.0**52
 _CHAIN_WORK = 2e7  # Kernel entries times jobs: some milliseconds, which hides Python's share.
@@ -50,6 +51,10 @@ class Chain(NamedTuple):
 
 def _describe(svm: Settings) -> tuple[int, tuple[Any, ...]]:
     """The geometry, and the job's fields from kind to max_steps with irrelevant ones blanked."""
+    if not (svm.C > 0 and svm.tol > 0 and svm.degree >= 0) or svm.kernel not in _KERNELS:
+        raise ValueError(f"C and tol must be positive, and the kernel one of {_KERNELS}: {svm}")
+    if svm.gamma not in ("scale", "auto") and not svm.gamma >= 0:  # type: ignore[operator]
+        raise ValueError(f"gamma must be 'scale', 'auto' or at least 0: {svm}")
     gamma = {"scale": _SCALE, "auto": _AUTO}[svm.gamma] if isinstance(svm.gamma, str) else svm.gamma
     if svm.kernel == "rbf":
         geometry, kernel = DISTANCES, (RBF, 1, 0.0, gamma)

@@ -1,11 +1,10 @@
 """Sizing the solver's working memory."""
 
-from itertools import pairwise
-
 import numpy as np
+from numba.extending import register_jitable
 
 from foldwise_engine.buffers import Buffers
-from foldwise_engine.jit import Ints
+from foldwise_engine.jit import Floats, Ints
 from foldwise_engine.learners.svm.active_set import MAX_MEMBERS, Basis
 from foldwise_engine.learners.svm.dual import Dual
 from foldwise_engine.learners.svm.gram import Points
@@ -15,32 +14,12 @@ from foldwise_engine.learners.svm.row_cache import CHUNK, RowCache
 from foldwise_engine.learners.svm.working_set import MAX_BLOCK, Block
 from foldwise_engine.simd import LANES, aligned
 
+Shape = tuple[int, int]
+
 _IN_PLACE_ROWS = 512  # Two classes with no more rows than this are solved on the whole matrix.
+_N_VECTORS = 17
 
-
-def _ints(*shape: int) -> Ints:
-    return np.zeros(shape, np.int64)
-
-
-def _odd_stride(length: int) -> int:
-    """A longer row length with an odd number of cache lines, so that rows spread over the cache."""
-    return (length + LANES) | 8
-
-
-def make_cache(points: Points, n_slots: int, buffers: Buffers, cancel: Ints) -> RowCache:
-    n_rows, n_segments = points.depths.shape
-    return RowCache(
-        points,
-        values=buffers.floats("rows", n_slots, int(points.starts[-1]) | 8),
-        is_filled=np.zeros((n_slots, n_segments), np.bool_),
-        slot_of=_ints(n_rows),
-        row_in=_ints(n_slots),
-        last_used=_ints(n_slots),
-        slots=_ints(CHUNK),
-        missing=_ints(2, CHUNK),
-        counters=_ints(2),
-        cancel=cancel,
-    )
+# The functions under `register_jitable` run as Python for a search, and compiled in callers' code.
 
 
 def least_bytes(n_rows: int) -> float:
@@ -49,34 +28,85 @@ def least_bytes(n_rows: int) -> float:
     return 8.0 * (sum(side**2 for side in sides) + n_rows * (min(n_rows, _IN_PLACE_ROWS) + 32))
 
 
-def make_scratch(points: Points, cache_bytes: float, buffers: Buffers, cancel: Ints) -> Scratch:
-    starts = points.starts.tolist()
-    n_rows, n_classes = starts[-2], len(starts) - 2
-    size = sum(sorted(b - a for a, b in pairwise(starts[:-1]))[-2:])
-    is_in_place = n_classes == 2 and n_rows <= _IN_PLACE_ROWS
-    n_slots = int(min(n_rows, max(cache_bytes // (8 * starts[-1]), _IN_PLACE_ROWS)))
+@register_jitable
+def buffer_shapes(starts: Ints, cache_bytes: float) -> tuple[Shape, Shape, Shape, Shape]:
+    """Of the kernel rows, the block, the basis's directions and the vectors.
+
+    Rows get an odd number of cache lines, so that they spread over the processor's cache.
+    """
+    n_rows, n_columns, sizes = int(starts[-2]), int(starts[-1]), starts[1:-1] - starts[:-2]
+    size = largest = 0  # Of the two largest classes together, and of the largest.
+    for each in sizes:
+        size, largest = max(size, largest + int(each)), max(largest, int(each))
+    is_in_place = len(sizes) == 2 and n_rows <= _IN_PLACE_ROWS
+    n_slots = int(min(n_rows, max(cache_bytes // (8 * n_columns), _IN_PLACE_ROWS)))
     capacity = 0 if is_in_place else min(size, MAX_BLOCK)
-    n_members = min(size + 2, MAX_MEMBERS)
-    vectors = aligned(17, size + 2 * LANES)
+    return (
+        (n_slots, n_columns | 8),
+        (capacity, (capacity + LANES) | 8),
+        (min(size + 2, MAX_MEMBERS), (min(size, MAX_MEMBERS) + LANES) | 8),
+        (_N_VECTORS, size + 2 * LANES),
+    )
+
+
+@register_jitable
+def _ints(count: int) -> Ints:
+    return np.zeros(count, np.int64)
+
+
+@register_jitable
+def _assemble_cache(points: Points, values: Floats, cancel: Ints) -> RowCache:
+    n_slots, (n_rows, n_segments) = len(values), points.depths.shape
+    return RowCache(
+        points,
+        values,
+        is_filled=np.zeros((n_slots, n_segments), np.bool_),
+        slot_of=_ints(n_rows),
+        row_in=_ints(n_slots),
+        last_used=_ints(n_slots),
+        slots=_ints(CHUNK),
+        missing=np.zeros((2, CHUNK), np.int64),
+        counters=_ints(2),
+        cancel=cancel,
+    )
+
+
+@register_jitable
+def assemble_scratch(
+    points: Points, rows: Floats, gram: Floats, directions: Floats, v: Floats, cancel: Ints
+) -> Scratch:
+    """From buffers of the shapes that `buffer_shapes` gives. `v` holds the vectors, zeroed."""
+    size, capacity, n_members = v.shape[1], len(gram), len(directions)
     block = Block(
-        gram=buffers.floats("block", capacity, _odd_stride(capacity)),
-        dual=Dual(*vectors[:4]),
+        gram,
+        Dual(v[0], v[1], v[2], v[3]),
         size=_ints(1),
         members=_ints(capacity),
         new_places=_ints(capacity + 1),
-        wanted=vectors[16],
-        keys=vectors[4],
-        rows=_ints(size + CHUNK + LANES),
-        factors=vectors[5],
+        wanted=v[4],
+        keys=v[5],
+        rows=_ints(size + CHUNK),
+        factors=v[6],
     )
-    basis = Basis(
-        _ints(1),
-        _ints(n_members),
-        buffers.floats("directions", n_members, _odd_stride(min(size, MAX_MEMBERS))),
-        np.arange(n_members),
-        *vectors[6:11],
+    counting = np.arange(n_members)
+    basis = Basis(_ints(1), _ints(n_members), directions, counting, v[7], v[8], v[9], v[10], v[11])
+    cache, dual = _assemble_cache(points, rows, cancel), Dual(v[12], v[13], v[14], v[15])
+    return Scratch(cache, dual, block, basis, v[16], np.zeros(N_TOTALS), _ints(size))
+
+
+def make_cache(points: Points, n_slots: int, buffers: Buffers, cancel: Ints) -> RowCache:
+    return _assemble_cache(
+        points, buffers.floats("rows", n_slots, int(points.starts[-1]) | 8), cancel
     )
-    cache = make_cache(points, n_slots, buffers, cancel)
-    return Scratch(
-        cache, Dual(*vectors[11:15]), block, basis, vectors[15], np.zeros(N_TOTALS), _ints(size)
+
+
+def make_scratch(points: Points, cache_bytes: float, buffers: Buffers, cancel: Ints) -> Scratch:
+    rows, block, directions, vectors = buffer_shapes(points.starts, cache_bytes)
+    return assemble_scratch(
+        points,
+        buffers.floats("rows", *rows),
+        buffers.floats("block", *block),
+        buffers.floats("directions", *directions),
+        aligned(*vectors),
+        cancel,
     )

@@ -1,0 +1,23 @@
+"""Timing, and peak memory in a fresh process."""
+
+import subprocess
+import sys
+import time
+
+import numpy as np
+
+
+def seconds(work, rounds=3):
+    times = []
+    for _ in range(rounds):
+        started = time.perf_counter()
+        work()
+        times.append(time.perf_counter() - started)
+    return np.median(times)
+
+
+def run_fresh(code, **options):
+    """Run code in a new interpreter, on Linux. Return the numbers it prints, and its peak MB."""
+    peak = 'print(next(line for line in open("/proc/self/status") if "VmHWM" in line).split()[1])'
+    output = subprocess.check_output([sys.executable, "-c", f"{code}\n{peak}"], **options).split()
+    return *map(float, output[:-1]), int(output[-1]) * 1024 / 1e6
