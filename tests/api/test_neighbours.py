@@ -36,15 +36,17 @@ def test_it_is_a_scikit_learn_estimator():
     [
         {},
         {"p": 1, "weights": "distance"},
+        {"n_neighbors": 80},
         {"p": 2.5, "n_neighbors": 4},
         {"metric": "chebyshev", "weights": None},
         {"metric": "l1", "algorithm": "brute"},
         {"weights": lambda distances: np.exp(-distances)},
         {"metric": "cosine"},
-        {"p": None, "metric_params": {"p": 2, "w": np.arange(1.0, 5)}},
+        {"metric_params": {"w": np.arange(1.0, 5)}},
     ],
 )
 @pytest.mark.parametrize("n_rows", [90, 2100])
+@pytest.mark.filterwarnings("ignore:Parameter p is found")
 def test_answers_and_attributes(settings, n_rows):
     X, y = make_rows(0, n_rows, n_classes=3)
     ours, theirs = fit_both(X, np.array(list("abc"))[y], **settings)
@@ -57,14 +59,25 @@ def test_answers_and_attributes(settings, n_rows):
         np.testing.assert_equal(getattr(ours, name), getattr(theirs, name))
 
 
-@pytest.mark.parametrize(("n_rows", "width"), [(6000, 3), (2000, 300), (3000, 20)])
-def test_large_inputs_on_any_number_of_threads(n_rows, width):
+@pytest.mark.parametrize(
+    ("n_rows", "width", "k"), [(6000, 3, 30), (2000, 300, 5), (3000, 20, 5), (2000, 3, 400)]
+)
+def test_large_inputs_on_any_number_of_threads(n_rows, width, k):
     X, y = make_rows(2, n_rows + 900, width, signal=0.2)
-    ours, theirs = fit_both(X[900:], y[900:], weights="distance", n_jobs=1)
+    ours, theirs = fit_both(X[900:], y[900:], n_neighbors=k, weights="distance", n_jobs=1)
     chances = ours.predict_proba(X[:900])
     np.testing.assert_allclose(chances, theirs.predict_proba(X[:900]))
     restored = pickle.loads(pickle.dumps(ours)).set_params(n_jobs=3)
     np.testing.assert_array_equal(restored.predict_proba(X[:900]), chances)
+
+
+@pytest.mark.parametrize(("width", "k"), [(3, 5), (70, 5), (70, 300)])
+def test_single_precision_rows_are_compared_in_double(width, k):
+    X, y = make_rows(9, 2000, width)
+    X = X.astype(np.float32)
+    single, double = (KNeighborsClassifier(k).fit(rows, y) for rows in (X, X.astype(float)))
+    for queries in X[:3] + 0.1, X[:250] + 0.1:
+        np.testing.assert_array_equal(single.kneighbors(queries), double.kneighbors(queries))
 
 
 def test_training_rows_are_not_their_own_neighbours():

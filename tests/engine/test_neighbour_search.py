@@ -1,4 +1,4 @@
-"""The three searches and the vote, against sorting every distance."""
+"""The searches and the vote, against sorting every distance."""
 
 import numpy as np
 import pytest
@@ -13,6 +13,7 @@ from foldwise_engine.learners.neighbours.distances import to_distances
 from foldwise_engine.learners.neighbours.scan import Scan
 from foldwise_engine.learners.neighbours.screen import Screen
 from foldwise_engine.learners.neighbours.search import find_nearest
+from foldwise_engine.learners.neighbours.sorting import Sorting
 from foldwise_engine.learners.neighbours.tree import grow_tree
 from foldwise_engine.plan import Candidate, Plan
 from foldwise_engine.prepare.scaling import Standardise
@@ -29,6 +30,7 @@ def worker():
 def searches(X, y, power, worker):
     scan = Scan(X, y, np.array(X.shape[1:]), power)
     yield scan
+    yield Sorting(scan)
     yield grow_tree(X, y, power, worker)
     if power == 2:
         yield Screen(scan)
@@ -41,7 +43,7 @@ def assert_same(found):
 
 
 @pytest.mark.parametrize("power", [1.0, 1.5, 2.0, 3.0, 20.0, np.inf])
-@pytest.mark.parametrize(("n_rows", "k"), [(1, 1), (67, 67), (1301, 1), (1301, 40)])
+@pytest.mark.parametrize(("n_rows", "k"), [(1, 1), (64, 64), (67, 67), (1301, 1), (1301, 40)])
 def test_searches_find_the_nearest(worker, power, n_rows, k):
     X, y = make_rows(0, n_rows + 21, 5, 3)
     queries, X, y = X[:21], X[21:], y[21:]

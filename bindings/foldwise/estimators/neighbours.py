@@ -28,7 +28,8 @@ from foldwise_engine.workers import Threads, Worker
 
 _NAMES = {1.0: "manhattan", 2.0: "euclidean", np.inf: "chebyshev"}
 _POWERS = {name: power for power, name in _NAMES.items()} | {"cityblock": 1.0, "l1": 1.0, "l2": 2.0}
-_QUICK_STEPS = 1e7  # Work that threads would not speed up, in differences of one feature.
+_STORED = [np.float64, np.float32]
+_QUICK_STEPS = 3e7  # Work that threads would not speed up, in differences of one feature.
 
 
 def read_power(settings: Mapping[str, Any]) -> float | None:
@@ -62,7 +63,8 @@ class KNeighborsClassifier(neighbors.KNeighborsClassifier):
       with p >= 1 are handled by scikit-learn.
     """
 
-    _search: Scan | Tree | None = None
+    _scan: Scan | None = None  # Unless scikit-learn fitted it.
+    _boxes: Tree | None = None
 
     def fit(self, X: Any, y: Any) -> Self:
         """Store the training rows.
@@ -72,7 +74,7 @@ class KNeighborsClassifier(neighbors.KNeighborsClassifier):
         X : array-like or sparse matrix of shape (n_samples, n_features)
         y : array-like of shape (n_samples,) or (n_samples, n_outputs)
         """
-        self._search = None
+        self._scan = self._boxes = None
         self._validate_params()
         power = read_power(vars(self))
         is_index = isinstance(X, neighbors.KDTree | neighbors.BallTree) or hasattr(X, "_fit_X")
@@ -81,7 +83,7 @@ class KNeighborsClassifier(neighbors.KNeighborsClassifier):
             return super().fit(X, y)
         is_coded = type(y) is np.ndarray and y.dtype.kind in "biu"
         is_clean = is_coded and _is_clean(X) and len(X) == len(y)
-        X, y = validate_data(self, X, y, skip_check_array=is_clean, dtype=np.float64, order="C")
+        X, y = validate_data(self, X, y, skip_check_array=is_clean, dtype=_STORED, order="C")
         self.classes_, labels = np.unique(y, return_inverse=True)
         if not is_coded or 2 * len(self.classes_) > len(y):  # Else it has nothing to say.
             check_classification_targets(y)
@@ -91,9 +93,9 @@ class KNeighborsClassifier(neighbors.KNeighborsClassifier):
         self.effective_metric_ = _NAMES.get(power, "minkowski") if is_minkowski else self.metric
         self.effective_metric_params_ = {} if power in _NAMES else {"p": self.p, "w": None}
         self._fit_X, self._y, self._fit_method, self._tree = X, labels, "brute", None
-        self._search = Scan(X, labels, np.array(X.shape[1:]), power)
+        self._scan = Scan(X, labels, np.array(X.shape[1:]), power)
         if self.algorithm != "brute" and suits_tree(*X.shape):
-            self._search = Threads(1).call(partial(grow_tree, X, labels, power), is_quick=True)
+            self._boxes = Threads(1).call(partial(grow_tree, X, labels, power), is_quick=True)
         return self
 
     def kneighbors(
@@ -116,16 +118,16 @@ class KNeighborsClassifier(neighbors.KNeighborsClassifier):
         indices : ndarray of shape (n_queries, n_neighbors)
         """
         k = self.n_neighbors if n_neighbors is None else n_neighbors
-        if self._search is None or not self._has_rows_for(k, spare=X is None):
+        if self._scan is None or not self._has_rows_for(k, spare=X is None):
             return super().kneighbors(X, n_neighbors, return_distance)  # It words the errors.
-        queries = self._fit_X if X is None else self._read(X)
+        queries = np.asarray(self._fit_X, np.float64) if X is None else self._read(X)
         keys, rows = self._find(queries, k + (X is None), lambda lists: lists[:2])
         if X is None:
             is_other = rows != np.arange(len(rows))[:, None]
             is_other[is_other.all(axis=1), -1] = False  # Earlier copies of a row crowded it out.
             keys, rows = keys[is_other].reshape(-1, k), rows[is_other].reshape(-1, k)
         indices = rows.astype(np.intp)
-        return (to_distances(keys, self._search.power), indices) if return_distance else indices
+        return (to_distances(keys, self._scan.power), indices) if return_distance else indices
 
     def predict(self, X: Any) -> Any:
         """The class of each row."""
@@ -150,11 +152,11 @@ class KNeighborsClassifier(neighbors.KNeighborsClassifier):
     def _vote(self, X: Any) -> list[Any] | None:
         """Shares and winners; None if scikit-learn is to count the votes of `kneighbors`."""
         k = self.n_neighbors
-        if self._search is None or not self._has_rows_for(k):
+        if self._scan is None or not self._has_rows_for(k):
             return None
         if X is None or callable(self.weights):
             return None
-        power = self._search.power if self.weights == "distance" else None
+        power = self._scan.power if self.weights == "distance" else None
         precedence = np.arange(len(self.classes_))
 
         def count(lists: Shortlists) -> tuple[Floats, Ints]:
@@ -166,13 +168,13 @@ class KNeighborsClassifier(neighbors.KNeighborsClassifier):
 
     def _find(self, queries: Floats, k: int, reduce: Callable[[Shortlists], Any]) -> list[Any]:
         """Search chunks of queries on all threads, and join the arrays that `reduce` gives."""
-        search: Any = self._search
         n_rows, width = self._fit_X.shape
-        n_visited = min(n_rows, 2 ** (width + 6)) if isinstance(search, Tree) else n_rows
+        n_visited = min(n_rows, 2 ** (width + 6)) if self._boxes else n_rows
         is_quick = (len(queries) + 8) * (n_visited * width + 1000 * k) < _QUICK_STEPS
         threads = Threads(1 if is_quick else count_jobs(self.n_jobs))
-        if isinstance(search, Scan):
-            search = threads.call(partial(choose_search, search, len(queries), k), is_quick=True)
+        assert self._scan is not None
+        choose = partial(choose_search, self._scan, len(queries), k, tree=self._boxes)
+        search = threads.call(choose, is_quick=True)
         chunks = list(cut_queries(search, len(queries), k, threads.n_threads))
         parts: list[Any] = [None] * len(chunks)
 

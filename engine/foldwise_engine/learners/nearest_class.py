@@ -8,12 +8,12 @@ from typing import ClassVar, Literal, NamedTuple
 import numpy as np
 
 from foldwise_engine.fold import Fold
-from foldwise_engine.jit import Floats, Ints, kernel, read_only
+from foldwise_engine.jit import Floats, Ints, read_only
 from foldwise_engine.learners.neighbours.batch import require_plain_rows
-from foldwise_engine.learners.neighbours.distances import TIE, TOO_FAR, extend, pack
+from foldwise_engine.learners.neighbours.distances import TIE, TOO_FAR, grow_keys, pack
 from foldwise_engine.plan import Batch
 from foldwise_engine.results import FitError, Fits
-from foldwise_engine.simd import LANES, load, store
+from foldwise_engine.simd import LANES
 from foldwise_engine.status import CONVERGED
 from foldwise_engine.workers import Worker
 
@@ -49,25 +49,6 @@ def group_classes(rows: Floats, labels: Ints, n_classes: int, standardise: bool)
     return Classes(pack(rows, 0.0), sizes, origin, scale, spread * scale)
 
 
-@kernel
-def _grow(panels: Floats, queries: Floats, depth: int, widths: Ints, out: Floats) -> None:
-    """Extend the squared distances in out[0], of `depth` features, to each of the widths."""
-    last = len(queries) - 1
-    for panel in range(len(panels)):
-        for first in range(0, len(queries), 4):
-            at, start = panel * LANES, depth
-            a, b, c, d = first, min(first + 1, last), min(first + 2, last), min(first + 3, last)
-            ka, kb = load(out, (0, a, at)), load(out, (0, b, at))
-            keys = ka, kb, load(out, (0, c, at)), load(out, (0, d, at))
-            for w in range(len(widths)):
-                keys = extend(keys, panels[panel], queries, first, start, widths[w], 2.0)
-                start = widths[w]
-                store(out, (w, a, at), keys[0])
-                store(out, (w, b, at), keys[1])
-                store(out, (w, c, at), keys[2])
-                store(out, (w, d, at), keys[3])
-
-
 def _average(squares: Floats, n_own: int, average: Average) -> Floats | float:
     """Along the last axis, which is reordered, leaving out `n_own` distances of zero."""
     count = squares.shape[-1] - n_own
@@ -96,7 +77,7 @@ def measure_classes(
     infinitely far. The cost is linear in the queries, the rows and the last width.
     """
     own = np.zeros_like(classes.sizes) if own is None else own
-    queries = np.ascontiguousarray((queries - classes.origin) * classes.scale)
+    queries = read_only(np.ascontiguousarray((queries - classes.origin) * classes.scale))
     ends, n_places = np.cumsum(classes.sizes), len(classes.panels) * LANES
     n_fit = min(_BLOCK_CELLS // len(widths), _BLOCK_STEPS // widths[-1]) // n_places
     n_queries = max(n_fit // 4 * 4, 4 * LANES if len(widths) == 1 else 4)
@@ -109,7 +90,7 @@ def measure_classes(
             span = slice(start, start + n_widths)
             block = worker.buffers.floats("squares", *out[span, chunk].shape[:2], n_places)
             block[0] = carried
-            _grow(read_only(classes.panels), queries[chunk], depth, widths[span], block)
+            grow_keys(read_only(classes.panels), queries[chunk], depth, widths[span], 2.0, block)
             if start + n_widths < len(widths):
                 depth, carried = widths[span][-1], block[-1].copy()
             for label, (size, end) in enumerate(zip(classes.sizes, ends, strict=True)):

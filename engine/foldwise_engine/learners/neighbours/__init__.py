@@ -1,1 +1,1 @@
-"""Nearest neighbours: three exact searches that give the same bits, and the vote."""
+"""Nearest neighbours: several exact searches that give the same bits, and the vote."""

@@ -9,7 +9,7 @@ import math
 
 import numpy as np
 
-from foldwise_engine.jit import Floats, subroutine
+from foldwise_engine.jit import Floats, Ints, kernel, read_only, subroutine
 from foldwise_engine.learners.svm.gram import _exp2
 from foldwise_engine.simd import (
     LANES,
@@ -20,6 +20,7 @@ from foldwise_engine.simd import (
     load,
     maximum,
     splat,
+    store,
     where,
 )
 
@@ -34,13 +35,20 @@ _ATANH_TERMS = tuple(2 / math.log(2) / odd for odd in range(19, 0, -2))
 _ROOT_2 = math.sqrt(2)
 
 
+@kernel
+def _pack(rows: Floats, padding: float, panels: Floats) -> None:
+    for panel in range(len(panels)):
+        members = rows[panel * LANES :][:LANES]
+        for f in range(rows.shape[1]):
+            store(panels, (panel, f, 0), padding)
+            for lane in range(len(members)):
+                panels[panel, f, lane] = members[lane, f]
+
+
 def pack(rows: Floats, padding: float) -> Floats:
     """Lay rows out as (n_panels, n_features, LANES), with a row in each lane."""
-    (n_whole, n_left), width = divmod(len(rows), LANES), rows.shape[1]
-    panels = aligned(n_whole + (n_left > 0), width, LANES, zeroed=False)
-    panels[:n_whole] = rows[: n_whole * LANES].reshape(n_whole, LANES, width).transpose(0, 2, 1)
-    panels[n_whole:] = padding
-    panels[n_whole:, :, :n_left] = rows[n_whole * LANES :].T
+    panels = aligned(-(-len(rows) // LANES), rows.shape[1], LANES, zeroed=False)
+    _pack(read_only(np.ascontiguousarray(rows, np.float64)), padding, panels)
     return panels
 
 
@@ -113,3 +121,24 @@ def extend(
             ka, kb = add_gap(ka, x - a[f], power), add_gap(kb, x - b[f], power)
             kc, kd = add_gap(kc, x - c[f], power), add_gap(kd, x - d[f], power)
     return ka, kb, kc, kd
+
+
+@kernel
+def grow_keys(
+    panels: Floats, queries: Floats, depth: int, widths: Ints, power: float, out: Floats
+) -> None:
+    """Fill out[width, query, row], starting from the keys of `depth` features in out[0]."""
+    last = len(queries) - 1
+    for panel in range(len(panels)):
+        for first in range(0, len(queries), 4):
+            at, start = panel * LANES, depth
+            a, b, c, d = first, min(first + 1, last), min(first + 2, last), min(first + 3, last)
+            ka, kb = load(out, (0, a, at)), load(out, (0, b, at))
+            keys = ka, kb, load(out, (0, c, at)), load(out, (0, d, at))
+            for w in range(len(widths)):
+                keys = extend(keys, panels[panel], queries, first, start, widths[w], power)
+                start = widths[w]
+                store(out, (w, a, at), keys[0])
+                store(out, (w, b, at), keys[1])
+                store(out, (w, c, at), keys[2])
+                store(out, (w, d, at), keys[3])

@@ -32,6 +32,7 @@ def _scan(
     cancel: Ints,
 ) -> None:
     n_queries, tile = len(lists.keys) // len(widths), 4 * (1 + _TILE_CELLS // (4 * widths[-1]))
+    spills = lists.spill.shape[1] > 0
     for start in range(0, len(rows), tile):
         for panel in range(len(queries)):
             if is_raised(cancel):
@@ -54,13 +55,15 @@ def _scan(
                         lane = place % LANES
                         if held[place] <= bounds[panel, w, lane]:
                             line, row = w * n_queries + panel * LANES + lane, first + place // LANES
-                            bounds[panel, w, lane] = offer(lists, line, held[place], row, labels)
+                            reach = offer(lists, line, held[place], row, labels)
+                            # Rows come in order, so a later one that ties can only spill.
+                            bounds[panel, w, lane] = reach if spills else np.nextafter(reach, -1.0)
 
 
 class Scan(NamedTuple):
     """Its shortlists have a line per query for the first width, then for the next, and so on."""
 
-    rows: Floats
+    rows: Floats  # Single precision will do, and spares a few queries the cost of converting it.
     labels: Ints
     widths: Ints  # Ascending.
     power: float
@@ -69,3 +72,10 @@ class Scan(NamedTuple):
         bounds = pack(np.full((len(queries), len(self.widths)), FARTHEST), -1.0)
         searched = read_only(self.rows), read_only(self.labels), np.array(self.widths), self.power
         _scan(*searched, pack(queries, 0.0), bounds, np.empty(4 * LANES), lists, worker.cancel)
+
+    def refill(self, lines: Ints, queries: Floats, lists: Shortlists, worker: Worker) -> None:
+        """Replace the lines that a faster search could not vouch for."""
+        if len(lines):
+            scanned = Shortlists.empty(len(lines), lists.keys.shape[1], lists.spill.shape[1])
+            self.fill(queries[lines], scanned, worker)
+            lists.keys[lines], lists.rows[lines], lists.spill[lines] = scanned

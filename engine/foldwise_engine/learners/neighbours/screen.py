@@ -44,7 +44,7 @@ def _keep_lowest(floors: Singles, first_row: int, labels: Ints, suspects: Shortl
                 near = (1 << len(stretch)) - 1
             else:
                 for r in range(_STRETCH):
-                    near |= np.int64(stretch[r] < bound) << r
+                    near |= int(stretch[r] < bound) << r
             while near:
                 r = trailing_zeros(near)
                 near &= near - 1
@@ -117,7 +117,4 @@ class Screen:
         _settle(*settled, *scratch, lists, worker.cancel)
 
         floors = suspects.keys[:, -1] + self._kept * lengths - _UNDERFLOW
-        if len(unsure := np.flatnonzero(floors <= lists.keys[:, -1] * TIE)):
-            scanned = Shortlists.empty(len(unsure), k, lists.spill.shape[1])
-            self._scan.fill(queries[unsure], scanned, worker)
-            lists.keys[unsure], lists.rows[unsure], lists.spill[unsure] = scanned
+        self._scan.refill(np.flatnonzero(floors <= lists.keys[:, -1] * TIE), queries, lists, worker)

@@ -9,12 +9,13 @@ from foldwise_engine.learners.neighbours.distances import TOO_FAR
 from foldwise_engine.learners.neighbours.scan import Scan
 from foldwise_engine.learners.neighbours.screen import Screen
 from foldwise_engine.learners.neighbours.shortlist import Shortlists
+from foldwise_engine.learners.neighbours.sorting import Sorting
 from foldwise_engine.learners.neighbours.tree import Tree, grow_tree
 from foldwise_engine.results import FitError
 from foldwise_engine.simd import LANES, whole_vectors
 from foldwise_engine.workers import Worker
 
-Search = Scan | Screen | Tree
+Search = Scan | Screen | Sorting | Tree
 
 _CHUNK_CELLS = 1 << 20  # The most shortlist entries that a thread holds.
 _CHUNK_QUERIES = 512
@@ -25,14 +26,22 @@ def suits_tree(n_rows: int, width: int) -> bool:
     return width <= 15 and n_rows >= max(2000, 2**width)
 
 
-def choose_search(scan: Scan, n_queries: int, k: int, worker: Worker) -> Search:
+def choose_search(
+    scan: Scan, n_queries: int, k: int, worker: Worker, tree: Tree | None = None
+) -> Search:
     """Something faster than the scan, if these queries repay the cost of preparing it."""
     n_rows, width = scan.rows.shape
-    if len(scan.widths) > 1 or n_queries < 200:
+    if len(scan.widths) > 1:
         return scan
+    if k >= 100 and k * k >= (40 if tree or suits_tree(n_rows, width) else 4) * n_rows:
+        return Sorting(scan)
+    if tree or n_queries < 200:
+        return tree or scan
+    scan = scan._replace(rows=np.asarray(scan.rows, np.float64))
     if suits_tree(n_rows, width):
         return grow_tree(scan.rows, scan.labels, scan.power, worker)
-    if scan.power == 2 and 64 <= width <= 100_000 and n_rows >= 100 * max(k, LANES):
+    # Wider still, and the error bound would leave most queries in doubt.
+    if scan.power == 2 and 64 <= width <= 8000 and n_rows >= 100 * max(k, LANES):
         return Screen(scan)
     return scan
 

@@ -101,11 +101,11 @@ def _search(
     tree: Tree, queries: Floats, path: Ints, pending: Floats, lists: Shortlists, cancel: Ints
 ) -> None:
     """`path` holds the node at each level, and `pending` the keys of its unvisited children."""
-    bottom, held = len(path) - 1, pending[-1]
+    bottom, held, spills = len(path) - 1, pending[-1], lists.spill.shape[1] > 0
     for line in range(len(queries)):
         if is_raised(cancel):
             return
-        query, bound, level = queries[line], FARTHEST, 0
+        query, bound, last_row, level = queries[line], FARTHEST, np.inf, 0
         _measure_boxes(tree.boxes[0], query, tree.power, pending[0])
         while level >= 0:
             keys = load(pending, (level, 0))
@@ -132,6 +132,7 @@ def _search(
                 while near:
                     lane = trailing_zeros(near)
                     near &= near - 1
-                    if held[lane] <= bound:
-                        row = tree.order[child, panel, lane]
+                    row = tree.order[child, panel, lane]
+                    if held[lane] < bound or (held[lane] == bound and row < last_row):
                         bound = offer(lists, line, held[lane], row, tree.labels)
+                        last_row = np.inf if spills or bound == FARTHEST else lists.rows[line, -1]
