@@ -1,4 +1,4 @@
-"""Solving a batch on one fold. This is the step that another backend would replace."""
+"""Solving a batch on one fold. This is the step that the CUDA backend replaces."""
 
 from collections.abc import Iterator, Sequence
 from functools import partial
@@ -68,26 +68,26 @@ def lay_out(fold: Fold, chain: Chain, worker: Worker) -> Problem:
     return Problem(points, classes, order[places], places, centre)
 
 
-def solve(fold: Fold, chain: Chain, worker: Worker) -> tuple[Problem, np.ndarray, Solutions]:
-    """Return the problem, the jobs as they were run, and their solutions."""
-    key = chain.geometry, chain.max_width
-    problem = worker.recall(fold, key, lambda: lay_out(fold, chain, worker))
-    points = problem.points
-    jobs = resolve(chain.jobs, fold)
-    if chain.geometry == PRECOMPUTED:
-        jobs["width"] = 0
-    n_rows, n_classes = len(points.depths), len(problem.classes)
+def weigh_rows(fold: Fold, chain: Chain, problem: Problem) -> Floats:
+    """Each of the solver's rows' share of C, which is 0 for padding."""
     by_class = weigh_classes(chain.class_weight, fold.labels[fold.train], fold.n_classes)
     if not (by_class[problem.classes] > 0).all():
         raise FitError("Every class needs a positive class weight.")
-    weights = np.zeros(n_rows)
+    weights = np.zeros(len(problem.points.depths))
     weights[problem.places] = by_class[fold.labels[problem.rows]]
     if fold.weights is not None:
         weights[problem.places] *= fold.weights[problem.rows]
+    return weights
 
+
+def solve_points(
+    points: Points, jobs: np.ndarray, weights: Floats, worker: Worker, given: Floats | None = None
+) -> Solutions:
+    """Run the jobs. Those that are their own seeds start from their multipliers in `given`."""
+    n_rows, n_classes = len(weights), len(points.starts) - 2
     shape = len(jobs), n_classes * (n_classes - 1) // 2
     out = Solutions(
-        multipliers=np.empty((len(jobs), n_classes - 1, n_rows)),
+        multipliers=np.empty((len(jobs), n_classes - 1, n_rows)) if given is None else given,
         scores=np.empty((*shape, points.starts[-1] - n_rows)),
         intercepts=np.empty(shape),
         status=np.empty(shape, np.int64),
@@ -97,7 +97,29 @@ def solve(fold: Fold, chain: Chain, worker: Worker) -> tuple[Problem, np.ndarray
     scratch = make_scratch(points, worker.memory / 2, worker.buffers, worker.cancel)
     solve_jobs(jobs, weights, scratch, out)
     worker.check_cancelled()
-    return problem, jobs, out
+    return out
+
+
+def solve(fold: Fold, chain: Chain, worker: Worker) -> tuple[Problem, np.ndarray, Solutions]:
+    """Return the problem, the jobs as they were run, and their solutions."""
+    key = chain.geometry, chain.max_width
+    problem = worker.recall(fold, key, lambda: lay_out(fold, chain, worker))
+    jobs = resolve(chain.jobs, fold)
+    if chain.geometry == PRECOMPUTED:
+        jobs["width"] = 0
+    weights = weigh_rows(fold, chain, problem)
+    return problem, jobs, solve_points(problem.points, jobs, weights, worker)
+
+
+def to_fits(chain: Chain, classes: Ints, n_classes: int, pair_scores: Floats, status: Ints) -> Fits:
+    """From the jobs' scores and status for each pair of `classes` to the candidates' outputs."""
+    scores, winners = vote(pair_scores, chain.break_ties)
+    if n_classes > len(classes):
+        present = np.stack([-scores, scores], axis=-1) if scores.ndim == 2 else scores
+        scores = np.full((*winners.shape, n_classes), -np.inf)
+        scores[:, :, classes] = present
+    jobs = chain.job_of
+    return Fits(scores[jobs], classes[winners[jobs]], status.max(axis=1)[jobs])
 
 
 def _run_chain(chain: Chain, fold: Fold, worker: Worker) -> Fits:
@@ -106,13 +128,14 @@ def _run_chain(chain: Chain, fold: Fold, worker: Worker) -> Fits:
         parts = [_run_chain(part, fold, worker) for part in split_by_width(chain)]
         return Fits(*map(np.concatenate, zip(*parts, strict=True)))
     problem, _, out = solve(fold, chain, worker)
-    scores, winners = vote(out.scores[:, :, : len(fold.test)], chain.break_ties)
-    if fold.n_classes > len(problem.classes):
-        present = np.stack([-scores, scores], axis=-1) if scores.ndim == 2 else scores
-        scores = np.full((*winners.shape, fold.n_classes), -np.inf)
-        scores[:, :, problem.classes] = present
-    jobs = chain.job_of
-    return Fits(scores[jobs], problem.classes[winners[jobs]], out.status.max(axis=1)[jobs])
+    scores = out.scores[:, :, : len(fold.test)]
+    return to_fits(chain, problem.classes, fold.n_classes, scores, out.status)
+
+
+def chain_of(batch: Batch) -> Chain | None:
+    """The chain that a batch solves, or None if it is another learner's."""
+    run = batch.run
+    return run.args[0] if isinstance(run, partial) and run.func is _run_chain else None
 
 
 class SVM(Settings):

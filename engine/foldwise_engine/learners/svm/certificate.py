@@ -4,6 +4,7 @@ import math
 
 from foldwise_engine.jit import subroutine
 from foldwise_engine.learners.svm.dual import Dual, count_free, slack
+from foldwise_engine.learners.svm.rules import choose_intercept, dust_size, gain_over_constant
 from foldwise_engine.simd import (
     LANES,
     absolute,
@@ -29,8 +30,7 @@ def snap_to_bounds(dual: Dual, size: int, largest_entry: float) -> None:
     sizes = splat(0.0)
     for t in range(0, size, LANES):
         sizes = maximum(absolute(load(dual.beta, t)), sizes)
-    # Where kernel values are huge, tiny multipliers are real: leave any that shift a score.
-    dust = min(1e-11 * largest(sizes), 1e-9 / largest_entry)
+    dust = dust_size(largest(sizes), largest_entry)
     for t in range(0, size, LANES):
         beta, lower, upper = load(dual.beta, t), load(dual.lower, t), load(dual.upper, t)
         nearest = where(beta - lower < upper - beta, lower, upper)
@@ -39,12 +39,10 @@ def snap_to_bounds(dual: Dual, size: int, largest_entry: float) -> None:
 
 @subroutine
 def find_intercept(dual: Dual, size: int, high: float, low: float) -> float:
-    """The mean residual of the free multipliers or, with none, the middle of the optimal range."""
     residuals = splat(0.0)
     for t in range(0, size, LANES):
         residuals = residuals + where(slack(dual, t) > 0.0, load(dual.residual, t), 0.0)
-    count = count_free(dual, size)
-    return total(residuals) / count if count else 0.5 * (high + low)
+    return choose_intercept(total(residuals), count_free(dual, size), high, low)
 
 
 @subroutine
@@ -64,6 +62,5 @@ def compare_with_constant(dual: Dual, size: int, intercept: float) -> tuple[floa
         positive, negative = positive + upper, negative - lower
         high = maximum(where(upper > lower, score, -math.inf), high)
         low = minimum(where(upper > lower, score, math.inf), low)
-    costs = total(positive), total(negative)
-    gain = (2.0 * min(costs) - total(objective)) / (costs[0] + costs[1])
+    gain = gain_over_constant(total(objective), total(positive), total(negative))
     return gain, largest(high) - smallest(low)

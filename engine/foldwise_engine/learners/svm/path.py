@@ -27,7 +27,9 @@ JOB = np.dtype(
         ("C", np.float64),
         ("tol", np.float64),
         ("max_steps", np.float64),
-        ("seed", np.int64),  # An earlier job, with no higher a C, to start from; or -1.
+        # An earlier job, with no higher a C, to start from; or -1; or this job itself, whose
+        # multipliers the caller has then filled in.
+        ("seed", np.int64),
     ]
 )
 
@@ -86,7 +88,7 @@ def _walk(
     solver = Solver(scratch.diagonal, scratch.basis, totals, is_convex, cache.cancel)
     for j in range(begin, end):
         job, seed = jobs[j], jobs[j]["seed"]
-        if seed >= 0 and not (is_convex and out.status[seed, index] == CONVERGED):
+        if seed >= 0 and not (is_convex and (seed == j or out.status[seed, index] == CONVERGED)):
             seed = -1
         if seed < begin or seed != j - 1:
             block.size[0] = scratch.basis.size[0] = totals[HANDOVER] = 0

@@ -9,6 +9,7 @@ import math
 
 from foldwise_engine.jit import Floats, subroutine
 from foldwise_engine.learners.svm.dual import Dual
+from foldwise_engine.learners.svm.rules import LEAST_CURVATURE, move_pair
 from foldwise_engine.simd import (
     LANES,
     fma,
@@ -21,8 +22,6 @@ from foldwise_engine.simd import (
     store,
     where,
 )
-
-_LEAST_CURVATURE = 1e-12
 
 
 @subroutine
@@ -51,7 +50,7 @@ def run_smo(
             excess = maximum(high - load(residual, t), 0.0)
             excess = where(load(beta, t) > load(lower, t), excess, 0.0)
             curvature = fma(-2.0, load(gram, (i, t)), load(diagonal, t) + diagonal[i])
-            gain = excess * excess / where(curvature > 0.0, curvature, _LEAST_CURVATURE)
+            gain = excess * excess / where(curvature > 0.0, curvature, LEAST_CURVATURE)
             violation = maximum(excess, violation)
             best_at = where(gain >= best, at, best_at)
             best = maximum(gain, best)
@@ -63,10 +62,7 @@ def run_smo(
             break
 
         curvature = diagonal[i] + diagonal[j] - 2.0 * gram[i, j]
-        room_i, room_j = upper[i] - beta[i], beta[j] - lower[j]
-        step = (high - residual[j]) / (curvature if curvature > 0.0 else _LEAST_CURVATURE)
-        step = min(step, room_i, room_j)
-        # Bound tests are exact comparisons, so a multiplier that reaches its bound must equal it.
-        beta[i] = upper[i] if step == room_i else min(beta[i] + step, upper[i])
-        beta[j] = lower[j] if step == room_j else max(beta[j] - step, lower[j])
+        step, beta[i], beta[j] = move_pair(
+            high - residual[j], curvature, beta[i], upper[i], beta[j], lower[j]
+        )
     return max_steps, False
