@@ -10,7 +10,10 @@ from foldwise_engine.learners.logistic.quadratic import Quadratic
 @subroutine
 def has_certain_rows(rows: Rows, limit: float) -> bool:
     """Whether some fitted probability is within `limit` of 0 or 1."""
-    return rows.chances.min() < limit
+    least = 1.0
+    for chance in rows.chances.flat:
+        least = min(least, float(chance))
+    return least < limit
 
 
 @subroutine
