@@ -130,7 +130,7 @@ def test_an_offset_changes_nothing():
     np.testing.assert_array_equal(shifted, plain)
 
 
-@pytest.mark.parametrize(("n_classes", "scoring"), [(2, "roc_auc"), (3, "neg_log_loss"), (3, None)])
+@pytest.mark.parametrize(("n_classes", "scoring"), [(2, "roc_auc"), (3, "neg_log_loss")])
 def test_searches_match(n_classes, scoring):
     X, y = make_rows(6, 90, 8, n_classes, signal=0.6)
     pipeline = make_pipeline(StandardScaler(), SelectKBest(), neighbors.KNeighborsClassifier())

@@ -6,6 +6,7 @@ from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 from sklearn import neighbors
 from sklearn.utils.multiclass import check_classification_targets
@@ -42,10 +43,12 @@ def read_power(settings: Mapping[str, Any]) -> float | None:
     return _POWERS.get(metric)
 
 
-def _is_clean(X: Any) -> bool:
-    """Whether X can skip scikit-learn's conversion, which costs more than a small search."""
-    is_matrix = type(X) is np.ndarray and X.ndim == 2 and X.size > 0 and X.flags.c_contiguous
-    return is_matrix and X.dtype == np.float64 and bool(np.isfinite(np.einsum("ij->", X)))
+def _clean_matrix(X: Any) -> Any:
+    """None unless X can skip scikit-learn's conversion, which costs more than a small search."""
+    if isinstance(X, pd.DataFrame) and all(kind in _STORED for kind in set(X.dtypes)):
+        X = X.to_numpy()
+    is_matrix = type(X) is np.ndarray and X.ndim == 2 and X.size > 0 and X.dtype in _STORED
+    return np.ascontiguousarray(X) if is_matrix and np.isfinite(np.einsum("ij->", X)) else None
 
 
 class KNeighborsClassifier(neighbors.KNeighborsClassifier):
@@ -78,12 +81,15 @@ class KNeighborsClassifier(neighbors.KNeighborsClassifier):
         self._validate_params()
         power = read_power(vars(self))
         is_index = isinstance(X, neighbors.KDTree | neighbors.BallTree) or hasattr(X, "_fit_X")
-        is_column = not sparse.issparse(y) and np.asarray(y).ndim == 1
-        if power is None or is_index or sparse.issparse(X) or not is_column:
+        targets = np.asarray(y)
+        if power is None or is_index or sparse.issparse(X) or targets.ndim != 1:
             return super().fit(X, y)
-        is_coded = type(y) is np.ndarray and y.dtype.kind in "biu"
-        is_clean = is_coded and _is_clean(X) and len(X) == len(y)
-        X, y = validate_data(self, X, y, skip_check_array=is_clean, dtype=_STORED, order="C")
+        is_coded, values = targets.dtype.kind in "biu", _clean_matrix(X)
+        if is_coded and values is not None and len(values) == len(targets):
+            validate_data(self, X, y, skip_check_array=True)
+            X, y = values, targets
+        else:
+            X, y = validate_data(self, X, y, dtype=_STORED, order="C")
         self.classes_, labels = np.unique(y, return_inverse=True)
         if not is_coded or 2 * len(self.classes_) > len(y):  # Else it has nothing to say.
             check_classification_targets(y)
@@ -146,8 +152,9 @@ class KNeighborsClassifier(neighbors.KNeighborsClassifier):
 
     def _read(self, X: Any) -> Floats:
         X = X.toarray() if sparse.issparse(X) else X
-        options = {"skip_check_array": _is_clean(X), "dtype": np.float64, "order": "C"}
-        return validate_data(self, X, reset=False, **options)
+        values = _clean_matrix(X)
+        checked = validate_data(self, X, reset=False, skip_check_array=values is not None)
+        return np.ascontiguousarray(checked if values is None else values, np.float64)
 
     def _vote(self, X: Any) -> list[Any] | None:
         """Shares and winners; None if scikit-learn is to count the votes of `kneighbors`."""

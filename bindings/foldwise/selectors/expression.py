@@ -175,8 +175,8 @@ class SelectTails(SelectorMixin, TailsEstimator):
         """Choose the features. y holds two classes; missing values in X are skipped."""
         self._validate_params()
         validate_data(self, X, y, skip_check_array=True)
-        contrast = _contrast(X, y, with_means=True)
-        filtered = self._resolve_tails().filter(contrast)
+        contrast, tails = _contrast(X, y, with_means=True), self._resolve_tails()
+        filtered = tails.filter(contrast, np.array(tails.force, np.int64))
         self.ranking_ = filtered.ranking
         self._publish(filtered)
         return self

@@ -8,8 +8,8 @@ import numpy as np
 from foldwise_engine.fold import Fold
 from foldwise_engine.jit import Floats, Ints
 from foldwise_engine.plan import Selection
-from foldwise_engine.results import FitError
 from foldwise_engine.selection.contrast import Contrast, contrast_fold
+from foldwise_engine.selection.forced import locate_forced
 from foldwise_engine.workers import Worker
 
 LogScale = bool | Literal["auto"]
@@ -68,10 +68,10 @@ class Tails(Selection):
 
     def apply(self, fold: Fold, worker: Worker) -> Fold:
         fold = fold.in_table_order()
-        ranking = self.filter(contrast_fold(fold, with_means=True)).ranking
-        return replace(fold, columns=fold.columns[ranking])
+        found = self.filter(contrast_fold(fold, with_means=True), locate_forced(self.force, fold))
+        return replace(fold, columns=fold.columns[found.ranking])
 
-    def filter(self, contrast: Contrast) -> Filtered:
+    def filter(self, contrast: Contrast, forced: Ints) -> Filtered:
         fisher, cuts = contrast.fisher, None
         rule = self._choose_rule(contrast)
         if rule == "skipped":
@@ -85,9 +85,6 @@ class Tails(Selection):
                 _percentile(finite, self.percentiles[1]),
             )
             is_kept &= (changes <= cuts[0]) | (changes >= cuts[1])
-        if not all(-len(fisher) <= place < len(fisher) for place in self.force):
-            raise FitError(f"force holds {self.force}, but there are only {len(fisher)} features.")
-        forced = np.array([*dict.fromkeys(place % len(fisher) for place in self.force)], np.int64)
         is_kept[forced] = False
         kept = np.flatnonzero(is_kept)
         ranking = np.concatenate([forced, kept[np.argsort(-fisher[kept], kind="stable")]])

@@ -21,6 +21,7 @@ from foldwise_engine.plan import Batch
 from foldwise_engine.results import FitError, Fits
 from foldwise_engine.selection.contrast import Contrast, contrast_fold
 from foldwise_engine.selection.expression import Filtered, Tails
+from foldwise_engine.selection.forced import locate_forced
 from foldwise_engine.status import CONVERGED
 from foldwise_engine.workers import Worker
 
@@ -92,7 +93,7 @@ class Signature:
         return self._fit(fold, _contrast_classes(fold), worker)
 
     def _fit(self, fold: Fold, contrast: Contrast, worker: Worker) -> FittedSignature:
-        filtered = self.tails.filter(contrast)
+        filtered = self.tails.filter(contrast, locate_forced(self.tails.force, fold))
         places, shortest = filtered.ranking, max(filtered.n_forced, 1)
         if len(places) == 0:
             places = np.array([np.fmax(filtered.fisher, -1.0).argmax()])

@@ -26,6 +26,15 @@ def suits_tree(n_rows: int, width: int) -> bool:
     return width <= 15 and n_rows >= max(2000, 2**width)
 
 
+def _suits_screen(rows: Floats) -> bool:
+    """Whether it will settle most queries. Its error grows with width, and ties defeat it."""
+    if not 64 <= rows.shape[1] <= 8000:
+        return False
+    sample = rows[:: 1 + len(rows) // 64]
+    gaps = sample[1:] - sample[0]
+    return len(set(np.einsum("ij,ij->i", gaps, gaps))) > len(gaps) / 2
+
+
 def choose_search(
     scan: Scan, n_queries: int, k: int, worker: Worker, tree: Tree | None = None
 ) -> Search:
@@ -40,8 +49,7 @@ def choose_search(
     scan = scan._replace(rows=np.asarray(scan.rows, np.float64))
     if suits_tree(n_rows, width):
         return grow_tree(scan.rows, scan.labels, scan.power, worker)
-    # Wider still, and the error bound would leave most queries in doubt.
-    if scan.power == 2 and 64 <= width <= 8000 and n_rows >= 100 * max(k, LANES):
+    if scan.power == 2 and n_rows >= 100 * max(k, LANES) and _suits_screen(scan.rows):
         return Screen(scan)
     return scan
 
