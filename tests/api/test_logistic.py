@@ -128,6 +128,18 @@ def test_the_path_on_raw_dose_tables_is_certified(public_table, l1_ratio):
 
 
 @pytest.mark.parametrize("n_classes", [2, 3])
+def test_a_path_gives_the_answers_of_cold_fits(n_classes):
+    X, y = make_rows(3, 200, 70, n_classes, signal=0.2)
+    costs = [*np.logspace(-3, 2, 20), 101, 300, 1e4]
+    search = foldwise.GridSearchCV(LogisticRegression(), {"C": costs}, scoring="neg_log_loss", cv=2)
+    alone = [
+        foldwise.cross_val_score(LogisticRegression(C=C), X, y, scoring="neg_log_loss", cv=2).mean()
+        for C in costs
+    ]
+    np.testing.assert_allclose(search.fit(X, y).cv_results_["mean_test_score"], alone, rtol=1e-5)
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
 @pytest.mark.parametrize("fit_intercept", [True, False])
 def test_summary_agrees_with_statsmodels(n_classes, fit_intercept):
     api = pytest.importorskip("statsmodels.api")

@@ -7,7 +7,7 @@ import numpy as np
 
 from foldwise_engine.cancel import is_raised
 from foldwise_engine.jit import Floats, Ints, subroutine
-from foldwise_engine.simd import LANES, add_rows, aligned, fma, load, splat, store, total
+from foldwise_engine.simd import LANES, aligned, fma, load, splat, store, total
 
 _WEAK = 1e-10  # A squared pivot under this share of its diagonal marks a dependent column.
 _LOST = 1e-15  # Under this share it is round-off.
@@ -20,14 +20,13 @@ class Factor(NamedTuple):
     pivots: Floats
     order: Ints  # The matrix's row behind each of the factor's.
     size: Ints  # (1,)
-    numbers: Ints  # 0, 1, 2 and so on.
     spare: Floats
 
 
 def make_factor(capacity: int, stride: int) -> Factor:
     order, size = np.empty(capacity, np.int64), np.zeros(1, np.int64)
     pivots, spare = aligned(2, stride)
-    return Factor(aligned(capacity, stride), pivots, order, size, np.arange(capacity), spare)
+    return Factor(aligned(capacity, stride), pivots, order, size, spare)
 
 
 @subroutine
@@ -39,27 +38,45 @@ def _pivot(square: float, diagonal: float) -> float:
 
 
 @subroutine
+def _subtract_above(upper: Floats, top: int, size: int) -> None:
+    """Take the finished rows out of the next four, reading each of them once."""
+    for t in range(top - top % LANES, size, LANES):
+        a = b = c = d = splat(0.0)
+        for k in range(top):
+            line = load(upper, (k, t))
+            a, b = fma(upper[k, top], line, a), fma(upper[k, top + 1], line, b)
+            c, d = fma(upper[k, top + 2], line, c), fma(upper[k, top + 3], line, d)
+        sums = a, b, c, d
+        for r in range(min(4, size - top)):
+            store(upper, (top + r, t), load(upper, (top + r, t)) - sums[r])
+
+
+@subroutine
 def factorise(factor: Factor, matrix: Floats, cancel: Ints) -> int:
     """Factor the rows that `order` lists. Return how many depend on earlier ones."""
     upper, order, size, n_weak = factor.upper, factor.order, factor.size[0], 0
-    for i in range(size):
+    for top in range(0, size, 4):
         if is_raised(cancel):
             break
-        line, source, start = upper[i], matrix[order[i]], i - i % LANES
-        store(line, (size - 1) // LANES * LANES, 0.0)
-        for j in range(i, size):
-            line[j] = source[order[j]]
-        diagonal = line[i]
-        for k in range(i):
-            factor.spare[k] = -upper[k, i]
-        add_rows(upper, factor.numbers, factor.spare, i, start, size, line, start)
-        n_weak += line[i] <= _WEAK * diagonal
-        factor.pivots[i] = _pivot(line[i], diagonal)
-        inverse = 1.0 / factor.pivots[i]
-        for t in range(start, size, LANES):
-            store(line, t, inverse * load(line, t))
-        for j in range(start, i + 1):
-            line[j] = 0.0
+        start, bottom = top - top % LANES, min(top + 4, size)
+        for i in range(top, bottom):
+            line, source = upper[i], matrix[order[i]]
+            store(line, (size - 1) // LANES * LANES, 0.0)
+            for j in range(i, size):
+                line[j] = source[order[j]]
+        _subtract_above(upper, top, size)
+        for i in range(top, bottom):
+            line, diagonal = upper[i], matrix[order[i], order[i]]
+            for k in range(top, i):
+                for t in range(start, size, LANES):
+                    store(line, t, fma(-upper[k, i], load(upper, (k, t)), load(line, t)))
+            n_weak += line[i] <= _WEAK * diagonal
+            factor.pivots[i] = _pivot(line[i], diagonal)
+            inverse = 1.0 / factor.pivots[i]
+            for t in range(start, size, LANES):
+                store(line, t, inverse * load(line, t))
+            for j in range(start, i + 1):
+                line[j] = 0.0
     return n_weak
 
 

@@ -6,13 +6,14 @@ from typing import NamedTuple
 import numpy as np
 
 from foldwise_engine.data import ClassWeight
-from foldwise_engine.jit import Floats, Ints, kernel
+from foldwise_engine.jit import Floats, Ints, kernel, subroutine
 from foldwise_engine.learners.logistic.design import Design
 from foldwise_engine.learners.logistic.solver import EXACT, Goal, minimise
 from foldwise_engine.learners.logistic.step import Work, make_work
 from foldwise_engine.workers import Worker
 
 _TIGHTEST, _LOOSEST = 1e-11, 1e-7
+_MOST_POINTS = 5  # Of an extrapolation.
 _LARGE = 1_000_000  # Rows times coefficients.
 
 
@@ -53,6 +54,27 @@ class Solutions(NamedTuple):
     rounds: Ints
 
 
+@subroutine
+def _extrapolate(goals: Floats, coefs: Floats, job: int) -> None:
+    """Start from the last fit. A ridge is smooth in log C, so a close, even grid can do better."""
+    first, ridges = job - 1, goals[:, 1]
+    gap = math.log(ridges[first] / ridges[job]) if goals[job, 0] == 0.0 else math.inf
+    while first > max(job - _MOST_POINTS, 0) and gap < 1.2:
+        if not 0.5 * gap < math.log(ridges[first - 1] / ridges[first]) < 2.0 * gap:
+            break
+        first -= 1
+    for j in range(coefs.shape[1]):
+        coefs[job, j] = 0.0
+    for point in range(first, job):
+        share = 1.0  # Lagrange's.
+        for other in range(first, job):
+            if other != point:
+                share *= math.log(ridges[job] / ridges[other])
+                share /= math.log(ridges[point] / ridges[other])
+        for j in range(coefs.shape[1]):
+            coefs[job, j] += share * coefs[point, j]
+
+
 @kernel
 def _solve(
     design: Design, subsets: Ints, goals: Floats, coefs: Floats, ends: Ints, work: Work
@@ -64,8 +86,7 @@ def _solve(
         if goal.l1 + goal.l2 == 0.0:
             coefs[job, 0] = np.nan
         elif is_path and job:
-            for j in range(coefs.shape[1]):
-                coefs[job, j] = coefs[job - 1, j]
+            _extrapolate(goals, coefs, job)
         if not is_path:
             work.model.size[0], work.spent[0] = 0, 0.0
         columns = subsets[0 if is_path else job]
