@@ -24,6 +24,7 @@ SHAPES = ["sonar", "magic", "letter", "singh_prostate"]
 def test_cross_validated_forest(race, note, table, name, target):
     options = {"cv": folds(20), "scoring": "roc_auc" if name == "ionosphere" else "accuracy"}
     inputs = ensemble.RandomForestClassifier(random_state=0), *table(name)
+    model_selection.cross_val_score(*inputs, cv=CORES, n_jobs=CORES)  # Starts its processes.
     ours, theirs = race(
         f"{name}, 100-tree forest, 20 folds",
         partial(foldwise.cross_val_score, *inputs, **options),
