@@ -26,7 +26,7 @@ PAPER_GRID = [
     },
     {**_SHARED, "svc__kernel": ["linear"]},
 ]
-RBF_GRID = {"svc__C": np.logspace(-3, 3, 7), "svc__gamma": np.logspace(-4, 0, 5)}
+RBF_GRID = {"C": np.logspace(-3, 3, 7), "gamma": np.logspace(-4, 0, 5)}
 
 
 def folds(n_splits):

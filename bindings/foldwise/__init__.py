@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     from foldwise.model_selection.validation import cross_validate as cross_validate
 
 _HOMES = {
+    "SelectKBest": "selectors.k_best",
+    "read_table": "tables",
     "CalibratedClassifier": "model_selection.calibrated",
     "assess": "studies.assess",
     "permutation_test_score": "model_selection.permutation",

@@ -119,7 +119,7 @@ def test_a_metric_that_no_fold_defines_points_to_pooling(metric):
 def test_a_failed_candidate_ranks_last_and_all_failing_is_an_error():
     search = GridSearchCV(KNeighborsClassifier(), {"n_neighbors": [55, 3]}, n_jobs=1).fit(X, Y)
     assert list(search.cv_results_["rank_test_score"]) == [2, 1]
-    with pytest.raises(InputError, match="No candidate"):
+    with pytest.raises(ValueError, match="All the 10 fits failed"):
         GridSearchCV(KNeighborsClassifier(), {"n_neighbors": [55, 56]}, n_jobs=1).fit(X, Y)
 
 

@@ -19,7 +19,7 @@ KERNELS = {
 @kernel
 def fill(points, function, rows, out):
     for segment in range(len(points.starts) - 1):
-        fill_rows(points, function, rows, rows, len(rows), segment, out)
+        fill_rows(points, function, rows, rows, len(rows), segment, out, 0)
 
 
 def compute(A, B, settings, widths, keep=False):

@@ -8,10 +8,12 @@ import numpy as np
 from scipy import sparse
 from sklearn import svm
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils.validation import _check_sample_weight, check_consistent_length, validate_data
+from sklearn.utils.class_weight import compute_class_weight
+from sklearn.utils.validation import _check_sample_weight, check_consistent_length
 
 from foldwise.cores import count_jobs
 from foldwise.errors import InputError
+from foldwise.inputs import read_classes, read_rows, read_training
 from foldwise_engine.data import ClassWeight, Dataset
 from foldwise_engine.jit import Floats
 from foldwise_engine.learners.svm.batch import SVM
@@ -81,13 +83,21 @@ class SVC(svm.SVC):
             return super().fit(X, y, sample_weight)
         if callable(self.kernel):
             check_consistent_length(X, y)
-            self._training, X = X, apply_kernel(self.kernel, X, X)
+            self._training, X, (classes, labels) = (
+                X,
+                apply_kernel(self.kernel, X, X),
+                read_classes(y),
+            )
+            self.shape_fit_ = getattr(self._training, "shape", X.shape[:1])
         else:
-            X, y = validate_data(self, X, y, dtype=np.float64, order="C", accept_sparse="csr")
-        self.shape_fit_ = getattr(
-            self._training if callable(self.kernel) else X, "shape", X.shape[:1]
-        )
-        labels = self._validate_targets(y).astype(np.int64)
+            X, classes, labels = read_training(self, X, y, accept_sparse="csr")
+            self.shape_fit_ = X.shape
+        if len(classes) < 2:
+            raise InputError("The number of classes has to be greater than one; got 1 class")
+        self.classes_, self.class_weight_ = classes, np.ones(len(classes))
+        if self.class_weight is not None:
+            y = classes[labels]
+            self.class_weight_ = compute_class_weight(self.class_weight, classes=classes, y=y)
         weights = None if sample_weight is None else _check_sample_weight(sample_weight, X)
         settings = describe_svm(vars(self), tuple(self.class_weight_))
         if settings.kernel == "precomputed":
@@ -95,7 +105,7 @@ class SVC(svm.SVC):
         self._sparse = sparse.issparse(X)
         X = sparse.csr_array(X) if self._sparse else X
 
-        model = fit_svm(Dataset(X, labels, len(self.classes_), weights), settings)
+        model = fit_svm(Dataset(X, labels, len(self.classes_), weights), settings, count_jobs(None))
         if model.status.max() == OVERFLOW:
             raise FitError(OVERFLOW_MESSAGE)
         self._publish(model, X)
@@ -129,7 +139,8 @@ class SVC(svm.SVC):
         self.dual_coef_, self.intercept_ = sign * self._dual_coef_, sign * self._intercept_
 
     def _score_pairs(self, X: Any) -> Floats:
-        X = self._validate_for_predict(X)
+        is_plain = isinstance(X, np.ndarray) and isinstance(self.kernel, str) and not self._sparse
+        X = read_rows(self, X) if is_plain else self._validate_for_predict(X)
         assert self._model is not None
         if callable(self.kernel):
             X = apply_kernel(self.kernel, X, self._training)

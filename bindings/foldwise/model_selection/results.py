@@ -1,15 +1,28 @@
 """`cv_results_`, built from whole arrays."""
 
 import warnings
+from collections.abc import Iterator
+from itertools import chain
 from typing import Any
 
 import numpy as np
 from scipy.stats import rankdata
-from sklearn.model_selection._search import _yield_masked_array_for_each_param
 
 from foldwise.model_selection.known.entry import Params
 from foldwise.model_selection.sheet import Sheet
 from foldwise_engine.jit import Floats
+
+
+def _parameter_columns(candidates: list[Params]) -> Iterator[tuple[str, Any]]:
+    """Each parameter's values, masked for the candidates that lack it."""
+    for name in dict.fromkeys(chain.from_iterable(candidates)):
+        has_it = np.array([name in params for params in candidates])
+        values = [params[name] for params in candidates if name in params]
+        is_numeric = all(isinstance(value, int | float | np.number | np.bool_) for value in values)
+        given = np.array(values) if is_numeric else np.fromiter(values, object, len(values))
+        column = np.empty(len(candidates), given.dtype)
+        column[has_it] = given
+        yield f"param_{name}", np.ma.MaskedArray(column, ~has_it)
 
 
 def format_results(sheet: Sheet, candidates: list[Params]) -> dict[str, Any]:
@@ -22,7 +35,7 @@ def format_results(sheet: Sheet, candidates: list[Params]) -> dict[str, Any]:
 
     summarise("fit_time", sheet.fit_time)
     summarise("score_time", sheet.score_time)
-    results.update(_yield_masked_array_for_each_param(candidates), params=candidates)
+    results.update(_parameter_columns(candidates), params=candidates)
     for name in sheet.metric_names():
         for side, columns in sheet.metrics.items():
             if name not in columns:

@@ -6,6 +6,7 @@ Nothing is cloned, and each distinct setting is read and validated once.
 from collections.abc import Callable, Hashable
 from typing import Any, NamedTuple
 
+import numpy as np
 from scipy import sparse
 from sklearn import get_config
 from sklearn.pipeline import Pipeline
@@ -21,6 +22,8 @@ from foldwise.model_selection.task import Task
 from foldwise_engine.plan import Candidate, Learner, Selection, Step
 from foldwise_engine.results import Unsupported
 
+_PLAIN = {str, int, float, np.float64, np.int64}
+
 
 class _Part(NamedTuple):
     """A pipeline's step as one candidate has it."""
@@ -32,10 +35,8 @@ class _Part(NamedTuple):
 
 def _identify(params: Params) -> tuple[Any, ...]:
     """Equal for equal plain values, and for the very same objects."""
-    return tuple(
-        (name, type(value), value if isinstance(value, str | int | float) else id(value))
-        for name, value in params.items()
-    )
+    values = [value if type(value) in _PLAIN else id(value) for value in params.values()]
+    return *params, *values, *map(type, params.values())
 
 
 class Translator:

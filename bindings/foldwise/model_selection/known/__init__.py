@@ -15,7 +15,7 @@ from foldwise.model_selection.known import (
 )
 
 _STEP_FAMILIES = preprocessing, filters, discrete, elimination, sequential, signature
-_LEARNER_FAMILIES = svm, neighbours, signature, logistic, bayes, trees
+_LEARNER_FAMILIES = svm, neighbours, signature, logistic, bayes, trees, elimination
 
 STEPS = {kind: known for family in _STEP_FAMILIES for kind, known in family.STEPS.items()}
 LEARNERS = {kind: known for family in _LEARNER_FAMILIES for kind, known in family.LEARNERS.items()}

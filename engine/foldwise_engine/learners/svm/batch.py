@@ -100,11 +100,15 @@ def solve_points(
     return out
 
 
+def prepare(fold: Fold, chain: Chain, worker: Worker) -> Problem:
+    """The layout, which chains of one geometry share while they follow each other on a worker."""
+    key = chain.geometry, chain.max_width
+    return worker.recall(fold, key, lambda: lay_out(fold, chain, worker))
+
+
 def solve(fold: Fold, chain: Chain, worker: Worker) -> tuple[Problem, np.ndarray, Solutions]:
     """Return the problem, the jobs as they were run, and their solutions."""
-    key = chain.geometry, chain.max_width
-    problem = worker.recall(fold, key, lambda: lay_out(fold, chain, worker))
-    jobs = resolve(chain.jobs, fold)
+    problem, jobs = prepare(fold, chain, worker), resolve(chain.jobs, fold)
     if chain.geometry == PRECOMPUTED:
         jobs["width"] = 0
     weights = weigh_rows(fold, chain, problem)

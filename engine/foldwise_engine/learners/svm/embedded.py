@@ -44,7 +44,7 @@ def _points(storage: int, starts: Ints, rows: Floats, panels: Floats, measures: 
 
 @kernel
 def _fill(points: Points, function: Kernel, rows: Ints, out: Floats) -> None:
-    fill_rows(points, function, rows, rows, len(rows), 0, out)
+    fill_rows(points, function, rows, rows, len(rows), 0, out, 0)
 
 
 @register_jitable

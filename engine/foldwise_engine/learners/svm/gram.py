@@ -9,7 +9,8 @@ on data far from the origin.
 import math
 from typing import NamedTuple
 
-from foldwise_engine.jit import Floats, Ints, subroutine
+from foldwise_engine.cancel import is_raised
+from foldwise_engine.jit import Floats, Ints, kernel, subroutine
 from foldwise_engine.simd import (
     LANES,
     Vector,
@@ -18,6 +19,7 @@ from foldwise_engine.simd import (
     fma,
     load,
     maximum,
+    mirror_tile,
     splat,
     store,
     where,
@@ -25,6 +27,8 @@ from foldwise_engine.simd import (
 
 LINEAR, POLYNOMIAL, RBF, SIGMOID = range(4)
 DENSE, SPARSE, GIVEN = range(3)
+
+BAND = 2 * LANES  # Rows that a thread measures at a time.
 
 _LOG2_E = math.log2(math.e)
 _ROUNDER = 1.5 * 2.0**52  # Adding this leaves the nearest integer in the low bits.
@@ -160,13 +164,23 @@ def _measure_sparse(points: Points, kernel: Kernel, row: int, segment: int, out:
 
 @subroutine
 def fill_rows(
-    points: Points, kernel: Kernel, rows: Ints, slots: Ints, count: int, segment: int, out: Floats
+    points: Points,
+    kernel: Kernel,
+    rows: Ints,
+    slots: Ints,
+    count: int,
+    segment: int,
+    out: Floats,
+    skip: int,
 ) -> None:
-    """Write one segment of the kernel row of rows[r] to out[slots[r]], for r < count."""
+    """Write one segment of the kernel row of rows[r] to out[slots[r]], for r < count.
+
+    Columns before `skip` are left out. Kept measures then lack them, so it must not vary for a row.
+    """
     keep = len(points.measures) > 0
     target, lines = (points.measures, rows) if keep else (out, slots)
     depths = points.depths
-    first, last = points.starts[segment], points.starts[segment + 1]
+    first, last = max(points.starts[segment], skip), points.starts[segment + 1]
     stride = max(last - first, LANES)
     if points.storage == DENSE:
         stride = max(1, _TILE_BYTES // (8 * LANES * (kernel.width + 4))) * LANES
@@ -192,3 +206,38 @@ def fill_rows(
     if keep:
         for r in range(count):
             depths[rows[r], segment] = kernel.width
+
+
+@subroutine
+def mirror(matrix: Floats, size: int) -> None:
+    """Complete a symmetric matrix from its upper part, which includes the diagonal's vectors."""
+    for row in range(0, size, 8):
+        for column in range(row - row % LANES + LANES, size, 8):
+            mirror_tile(matrix, row, column)
+
+
+@kernel
+def measure_bands(points: Points, function: Kernel, bands: Ints, cancel: Ints) -> None:
+    """Keep the upper part of the training rows' dense measures, for some bands of rows."""
+    size = len(points.rows)
+    for band in bands:
+        stride = LANES * max(1, _TILE_BYTES // (8 * LANES * function.width))
+        for start in range(band, 0 if is_raised(cancel) else size, stride):
+            for r in range(band, min(band + BAND, size), 4):
+                quad, stop = (r, r + 1, r + 2, r + 3), min(start + stride, size)
+                _measure_dense(
+                    points.rows,
+                    points.panels,
+                    function,
+                    0,
+                    quad,
+                    points.measures,
+                    quad,
+                    start,
+                    stop,
+                )
+
+
+@kernel
+def mirror_measures(points: Points) -> None:
+    mirror(points.measures, len(points.rows))

@@ -8,14 +8,18 @@ import numpy as np
 from foldwise_engine.data import ALL, Dataset
 from foldwise_engine.fold import Fold
 from foldwise_engine.jit import Flags, Floats, Ints, kernel
-from foldwise_engine.learners.svm.batch import solve
-from foldwise_engine.learners.svm.gram import Kernel
+from foldwise_engine.learners.svm.batch import Problem, prepare, solve
+from foldwise_engine.learners.svm.gram import BAND, Kernel, Points, measure_bands, mirror_measures
 from foldwise_engine.learners.svm.jobs import PRECOMPUTED, Settings, make_chains
 from foldwise_engine.learners.svm.layout import given_points, make_points, pad_segments
+from foldwise_engine.learners.svm.path import Solutions
 from foldwise_engine.learners.svm.row_cache import CHUNK, RowCache, accumulate, forget
 from foldwise_engine.learners.svm.scratch import make_cache
+from foldwise_engine.simd import whole_vectors
 from foldwise_engine.workers import Threads, Worker
 
+_WIDE = 100
+_QUICK_ROWS, _QUICK_WORK = 400, 2e7  # The solver's bound ends such a fit within a second.
 _PREDICT_ROWS = 512  # Rows scored at a time: with CHUNK support vectors, they stay in cache.
 
 
@@ -34,12 +38,41 @@ class FittedSVM(NamedTuple):
     steps: Ints
 
 
-def fit_svm(data: Dataset, svm: Settings) -> FittedSVM:
+def _measure_together(points: Points, function: Kernel, n_threads: int, worker: Worker) -> None:
+    """With many features, the measures are most of a fit's work, and threads can share them."""
+    bands = np.arange(0, len(points.rows), BAND)
+
+    def measure_share(share: int, _: Worker) -> None:
+        # Bands shorten, so each thread takes them from both ends in turn.
+        turn = np.arange(len(bands)) % (2 * n_threads)
+        own = bands[np.minimum(turn, 2 * n_threads - 1 - turn) == share]
+        measure_bands(points, function, own, worker.cancel)
+
+    Threads(n_threads).run([[partial(measure_share, share) for share in range(n_threads)]])
+    mirror_measures(points)
+    points.depths[:] = function.width
+
+
+def fit_svm(data: Dataset, svm: Settings, n_threads: int = 1) -> FittedSVM:
     """Fit on all rows. Every class must be among them."""
     (chain,) = make_chains([(0, ALL, svm)], len(data.labels))
-    problem, (job,), out = Threads(1, memory=2 * svm.cache_size * 2**20).call(
-        partial(solve, Fold.of(data), chain)
-    )
+    fold, (n_rows, width) = Fold.of(data), data.values.shape
+    is_wide = fold.is_dense and width >= _WIDE and n_rows**2 * width > _QUICK_WORK
+
+    def fit(worker: Worker) -> tuple[Problem, np.ndarray, Solutions]:
+        if is_wide and chain.geometry != PRECOMPUTED:
+            points = prepare(fold, chain._replace(n_kernels=2), worker).points  # As if shared.
+            if len(points.measures):
+                _measure_together(
+                    points,
+                    Kernel(int(chain.jobs["kind"][0]), 0.0, 0.0, 1, width),
+                    n_threads,
+                    worker,
+                )
+        return solve(fold, chain, worker)
+
+    is_quick = n_rows <= _QUICK_ROWS and n_rows**2 * width <= _QUICK_WORK
+    problem, (job,), out = Threads(1, memory=2 * svm.cache_size * 2**20).call(fit, is_quick)
     multipliers = out.multipliers[0][:, problem.places]
     is_support = multipliers.any(axis=0)
     support = problem.rows[is_support]
@@ -77,11 +110,12 @@ def score_pairs(model: FittedSVM, support_vectors: Any, values: Any, threads: Th
     """Score rows, dense or sparse like the support vectors, for each pair: (n_pairs, n_rows)."""
     n_rows, n_support = values.shape[0], len(model.support)
     scores = np.zeros((len(model.intercepts), n_rows))
+    step = min(_PREDICT_ROWS, whole_vectors(-(-n_rows // threads.n_threads)))
     if model.centre is not None:
         support_vectors = support_vectors - model.centre
 
     def score_chunk(start: int, worker: Worker) -> None:
-        stop = min(start + _PREDICT_ROWS, n_rows)
+        stop = min(start + step, n_rows)
         order, starts, _ = pad_segments([np.arange(start, stop)])
         if model.is_precomputed:
             points = given_points(values.T[np.ix_(model.support, order)], starts)
@@ -95,7 +129,7 @@ def score_pairs(model: FittedSVM, support_vectors: Any, values: Any, threads: Th
         scores[:, start:stop] = out[:, : stop - start]
 
     if n_support:
-        tasks = [partial(score_chunk, start) for start in range(0, n_rows, _PREDICT_ROWS)]
+        tasks = [partial(score_chunk, start) for start in range(0, n_rows, step)]
         threads.run([tasks], is_quick=n_rows * n_support * (model.kernel.width + 16) < 1e7)
     scores[model.is_flat] = 0.0
     return scores + model.intercepts[:, None]

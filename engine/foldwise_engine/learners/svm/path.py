@@ -12,7 +12,7 @@ from foldwise_engine.learners.svm.dual import Dual
 from foldwise_engine.learners.svm.fit import fit_pair, recompute, rescale
 from foldwise_engine.learners.svm.gram import SIGMOID, Kernel
 from foldwise_engine.learners.svm.hybrid import HANDOVER, STEPS_LEFT, Solver, allow
-from foldwise_engine.learners.svm.row_cache import CHUNK, RowCache, accumulate, fetch, forget
+from foldwise_engine.learners.svm.row_cache import RowCache, accumulate, fetch_all, forget
 from foldwise_engine.learners.svm.working_set import Block, Pair
 from foldwise_engine.simd import LANES, clear, dot, load, store
 from foldwise_engine.status import CONVERGED, OVERFLOW
@@ -141,11 +141,7 @@ def solve_jobs(jobs: np.ndarray, weights: Floats, scratch: Scratch, out: Solutio
                     return
                 pair = _make_pair(cache.points.starts, first, second, scratch.rows)
                 if len(scratch.block.members) == 0:
-                    for t in range(0, pair.size, CHUNK):
-                        for segment in range(n_classes):
-                            fetch(
-                                cache, function, pair.rows[t : min(t + CHUNK, pair.size)], segment
-                            )
+                    fetch_all(cache, function)
                     for t in range(pair.size):
                         scratch.diagonal[t] = cache.values[t, t]
                 _walk(jobs, begin, end, pair, index, weights, scratch, out)

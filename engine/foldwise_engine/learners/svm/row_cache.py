@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from foldwise_engine.cancel import is_raised
 from foldwise_engine.jit import Flags, Floats, Ints, subroutine
-from foldwise_engine.learners.svm.gram import Kernel, Points, fill_rows
-from foldwise_engine.simd import add_rows
+from foldwise_engine.learners.svm.gram import Kernel, Points, fill_rows, mirror
+from foldwise_engine.simd import LANES, add_rows
 
 CHUNK = 64  # Rows fetched at a time. A cache holds every row, or at least twice this many.
 
@@ -67,7 +67,24 @@ def fetch(cache: RowCache, kernel: Kernel, rows: Ints, segment: int) -> None:
     cache.counters[_HAND] = hand
     if n_missing and not is_raised(cache.cancel):
         missing = cache.missing
-        fill_rows(cache.points, kernel, missing[0], missing[1], n_missing, segment, cache.values)
+        fill_rows(cache.points, kernel, missing[0], missing[1], n_missing, segment, cache.values, 0)
+
+
+@subroutine
+def fetch_all(cache: RowCache, kernel: Kernel) -> None:
+    """Fill an empty cache that has room with the training rows' own matrix, by its symmetry."""
+    size, n_classes = len(cache.slot_of), len(cache.points.starts) - 2
+    for row in range(size):
+        cache.slot_of[row] = cache.row_in[row] = row
+        for segment in range(n_classes + 1):
+            cache.is_filled[row, segment] = segment < n_classes
+    for band in range(0, size, LANES):
+        rows = cache.row_in[band:]
+        for segment in range(0 if is_raised(cache.cancel) else n_classes):
+            fill_rows(
+                cache.points, kernel, rows, rows, rows[:LANES].size, segment, cache.values, band
+            )
+    mirror(cache.values, size)
 
 
 @subroutine
