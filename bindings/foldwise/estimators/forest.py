@@ -25,7 +25,7 @@ from foldwise_engine.learners.trees.importance import importances
 from foldwise_engine.learners.trees.nodes import predict
 from foldwise_engine.workers import Threads
 
-_Peer = ensemble.RandomForestClassifier
+_PEER_CONSTRAINTS = ensemble.RandomForestClassifier._parameter_constraints
 
 
 def find_lacking(settings: Mapping[str, Any]) -> str | None:
@@ -60,7 +60,7 @@ def describe_forest(
     return Forest(**fields, seed=seed, follows_weka=follows_weka)
 
 
-class RandomForestClassifier(_Peer, MixedClassifier):
+class RandomForestClassifier(ensemble.RandomForestClassifier, MixedClassifier):
     """A random forest for numeric and nominal features, with or without missing values.
 
     It has the parameters, defaults and attributes of `sklearn.ensemble.RandomForestClassifier`,
@@ -80,8 +80,8 @@ class RandomForestClassifier(_Peer, MixedClassifier):
       several outputs are handled by scikit-learn.
     """
 
-    _parameter_constraints: ClassVar[dict[str, list[Any]]] = _Peer._parameter_constraints | {
-        "max_features": [*_Peer._parameter_constraints["max_features"], StrOptions({"log2+1"})]
+    _parameter_constraints: ClassVar[dict[str, list[Any]]] = _PEER_CONSTRAINTS | {
+        "max_features": [*_PEER_CONSTRAINTS["max_features"], StrOptions({"log2+1"})]
     }
     _follows_weka: ClassVar[bool] = True
     _model: FittedForest | None = None
@@ -107,7 +107,7 @@ class RandomForestClassifier(_Peer, MixedClassifier):
         self._model, self._criterion = fit_forest(data, forest, threads), forest.criterion
         self.n_outputs_, self.n_classes_, self.estimator_ = 1, data.n_classes, self.estimator
         for stale in "estimators_", "oob_score_", "oob_decision_function_":
-            vars(self).pop(stale, None)
+            self.__dict__.pop(stale, None)
         if self.oob_score:
             self._score_out_of_bag(self._model, data, threads)
         return self

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import (
@@ -12,9 +13,22 @@ from sklearn.utils.validation import (
     validate_data,
 )
 
+from foldwise.errors import InputError
 from foldwise.features import Levels, check_features
 from foldwise_engine.data import Dataset
-from foldwise_engine.jit import Floats
+from foldwise_engine.jit import Floats, Ints
+
+
+def _encode_classes(y: Any) -> tuple[Any, Ints]:
+    """Text is hashed, because sorting it would take longer than some fits."""
+    is_text = y.dtype == object
+    check_classification_targets(y[:1] if is_text else y)
+    if not is_text:
+        return np.unique(y, return_inverse=True)
+    labels, classes = pd.factorize(y, sort=True)
+    if labels.min() < 0:
+        raise InputError("y has a missing label. Leave out the rows that have none.")
+    return classes, labels
 
 
 class MixedClassifier(ClassifierMixin, BaseEstimator):
@@ -22,15 +36,14 @@ class MixedClassifier(ClassifierMixin, BaseEstimator):
 
     def _read_training(self, X: Any, y: Any, sample_weight: Any) -> Dataset:
         y = validate_data(self, y=y)
-        check_classification_targets(y)
+        classes, labels = _encode_classes(y)
         self._levels = Levels.of(X)
         values = check_features(X, self._levels)
         validate_data(self, X if hasattr(X, "columns") else values, skip_check_array=True)
         check_consistent_length(values, y)
         if sample_weight is not None:
             sample_weight = _check_sample_weight(sample_weight, values, dtype=np.float64)
-        self.classes_, labels = np.unique(y, return_inverse=True)
-        levels = self._levels.counts() if self._levels else None
+        self.classes_, levels = classes, self._levels.counts() if self._levels else None
         return Dataset(values, labels, len(self.classes_), sample_weight, levels)
 
     def _read_rows(self, X: Any) -> Floats:

@@ -49,7 +49,7 @@ def _weighted_moments(
     values: Floats, labels: Ints, weights: Floats, n_classes: int
 ) -> tuple[Floats, Floats, Floats]:
     """Each class's weight, and its means and variances."""
-    totals = np.bincount(labels, weights, n_classes)
+    totals = np.bincount(labels, weights, n_classes).astype(np.float64)
     if weights.min() < 0 or np.isclose(totals[labels], 0.0).any():
         raise Unsupported("a sample weight is negative, or a class has no weight")
     shares = (labels == np.arange(n_classes)[:, None]) * (weights / totals[labels])

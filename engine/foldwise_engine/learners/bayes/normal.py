@@ -11,15 +11,27 @@ import math
 import numpy as np
 
 from foldwise_engine.jit import Floats, subroutine
+from foldwise_engine.simd import (
+    LANES,
+    Vector,
+    absolute,
+    fma,
+    largest,
+    load,
+    maximum,
+    splat,
+    store,
+    where,
+)
 
-FLOOR = 1e-75
-
-_LOG_FLOOR = math.log(FLOOR)
+_FLOOR = 1e-75
+_LOG_FLOOR = math.log(_FLOOR)
+_BELOW_FLOOR, _ROUNDS_TO_ONE = -18.5, 8.5  # Of the distribution function, beyond these z.
 _LOG_PEAK = -0.5 * math.log(2.0 * math.pi)
 _ROOT_HALF = math.sqrt(0.5)
 # Within these limits the series is exact to round-off, and the subtraction loses few digits.
-_WIDEST = 0.15  # r
-_REACH = 0.5  # |z| r
+_WIDEST = 0.3  # r
+_REACH = 0.6  # |z| r
 _HIGHEST = 3.5  # z
 _DEGREE = 12
 
@@ -31,28 +43,45 @@ def _distribution(z: float) -> float:
 
 
 @subroutine
-def log_chances(points: Floats, step: float, mean: float, spread: float, out: Floats) -> None:
-    """For each point, a multiple of `step`, the log of its interval's probability; 0 for NaN."""
-    radius, lowest, highest = 0.5 * step / spread, np.inf, -np.inf
-    if radius <= _WIDEST:
-        lowest, highest = -_REACH / radius, min(_REACH / radius, _HIGHEST)
-        peak, square, scale = _LOG_PEAK + math.log(2.0 * radius), radius * radius, 1.0 / spread
-        for i in range(len(points)):
-            z = (points[i] - mean) * scale
-            # The terms are He_n(z) r^n / n!, which follow Hermite's recurrence.
-            before, term, excess = 1.0, z * radius, 0.0
-            for n in range(2, _DEGREE + 1):
-                before, term = term, (z * radius * term - square * before) * (1.0 / n)
-                if n % 2 == 0:
-                    excess += term * (1.0 / (n + 1))
-            t = excess / (2.0 + excess)
-            log_sum = 2.0 * t * (1.0 + t * t * (1.0 / 3.0 + t * t * (0.2 + t * t * (1.0 / 7.0))))
-            value = peak - 0.5 * z * z + log_sum
-            out[i] = value if value > _LOG_FLOOR else _LOG_FLOOR
-    for i in range(len(points)):
-        gap = points[i] - mean
-        if np.isnan(gap):
-            out[i] = 0.0
-        elif not lowest * spread <= gap <= highest * spread:
-            upper = _distribution((gap + 0.5 * step) / spread)
-            out[i] = math.log(max(upper - _distribution((gap - 0.5 * step) / spread), FLOOR))
+def _by_series(z: Vector, radius: float) -> Vector:
+    """The log of the sum. Its terms come from He_n(z) r^n / n!, by Hermite's recurrence."""
+    slope, square = z * radius, radius * radius
+    even, odd, excess = splat(1.0), slope, splat(0.0)
+    for n in range(2, _DEGREE + 1, 2):
+        even = fma(slope, odd, even * -square) * (1.0 / n)
+        odd = fma(slope, even, odd * -square) * (1.0 / (n + 1))
+        excess = fma(even, 1.0 / (n + 1), excess)
+    t = excess / (2.0 + excess)  # log(1 + excess) is 2 atanh(t), and t is under 0.04.
+    return t * fma(fma(fma(t * t, 2.0 / 7.0, 0.4), t * t, 2.0 / 3.0), t * t, 2.0)
+
+
+@subroutine
+def _by_subtraction(gap: float, step: float, spread: float) -> float:
+    low, high = (gap - 0.5 * step) / spread, (gap + 0.5 * step) / spread
+    if low > _ROUNDS_TO_ONE or high < _BELOW_FLOOR:
+        return _LOG_FLOOR
+    return math.log(max(_distribution(high) - _distribution(low), _FLOOR))
+
+
+@subroutine
+def log_chances(
+    points: Floats, count: int, step: float, mean: float, spread: float, out: Floats
+) -> None:
+    """The log-probability of the interval around each of the first `count` points; 0 for NaN.
+
+    Both arrays are padded to whole vectors.
+    """
+    radius, scale = 0.5 * step / spread, 1.0 / spread
+    reach = _REACH / radius if radius <= _WIDEST else 0.0
+    peak = _LOG_PEAK + math.log(2.0 * radius)
+    for start in range(0, count, LANES):
+        z = (load(points, start) - mean) * scale
+        logs = maximum(peak - 0.5 * z * z + _by_series(z, radius), _LOG_FLOOR)
+        # A positive logarithm marks a point that the series cannot serve.
+        logs = where(z < _HIGHEST, where(absolute(z) < reach, logs, 1.0), 1.0)
+        store(out, start, logs)
+        if largest(logs) > 0.0:
+            for i in range(start, min(start + LANES, count)):
+                if out[i] > 0.0:
+                    gap = points[i] - mean
+                    out[i] = 0.0 if np.isnan(gap) else _by_subtraction(gap, step, spread)

@@ -8,13 +8,12 @@ import numpy as np
 
 from foldwise_engine.data import ALL, Dataset
 from foldwise_engine.fold import Fold
-from foldwise_engine.jit import Floats, Ints, kernel, read_only, subroutine
-from foldwise_engine.learners.bayes.normal import log_chances
+from foldwise_engine.jit import Floats, Ints, kernel, subroutine
+from foldwise_engine.learners.bayes.evidence import FittedBayes, joint_logs, normalise
 from foldwise_engine.learners.by_feature import (
     count_levels,
     for_each_block,
     for_each_chunk,
-    refuse_infinity,
     take_features,
     weighed_rows,
 )
@@ -24,7 +23,6 @@ from foldwise_engine.results import FitError, Fits
 from foldwise_engine.workers import Threads, Worker
 
 _DEFAULT_STEP = 0.01
-_CHUNK = 1024  # Rows scored at a time.
 _QUICK_WORK = 300_000  # Values times classes: about a millisecond.
 
 
@@ -39,15 +37,6 @@ class Bayes(NamedTuple):
     def make_batches(members: Sequence[tuple[int, int, Any]], n_rows: int) -> Iterable[Batch]:
         candidates, widths, _ = zip(*members, strict=True)
         return [Batch(np.array(candidates), partial(_run, widths))]
-
-
-class FittedBayes(NamedTuple):
-    log_priors: Floats  # (n_classes,): minus infinity for a class with no training rows.
-    steps: Floats  # (n_features,): the multiples to which values are rounded. NaN if nominal.
-    means: Floats  # (n_features, n_classes), like the next.
-    spreads: Floats
-    level_starts: Ints  # (n_features + 1,): where each feature's levels are in the next.
-    level_logs: Floats  # (n_levels, n_classes)
 
 
 @subroutine
@@ -137,77 +126,11 @@ def _fit(fold: Fold, width: int, on: Threads | Worker) -> FittedBayes:
     return model
 
 
-@kernel
-def _add_evidence(
-    model: FittedBayes, values: Floats, start: int, stop: int, scratch: Floats, out: Floats
-) -> None:
-    """Add the log-likelihoods of some features to `out`, which is (n_classes, n_rows)."""
-    n_rows = len(values)
-    places = scratch[0][:n_rows]
-    for f in range(start, stop):
-        first_level, step = model.level_starts[f], model.steps[f]
-        if np.isnan(step):
-            for row in range(n_rows):
-                if not np.isnan(values[row, f]):
-                    for label in range(len(out)):
-                        out[label, row] += model.level_logs[
-                            first_level + int(values[row, f]), label
-                        ]
-            continue
-        for row in range(n_rows):
-            places[row] = values[row, f]
-        for row in range(n_rows):
-            places[row] = np.rint(places[row] / step)
-        low, high = np.inf, -np.inf
-        for place in places:
-            low, high = place if place < low else low, place if place > high else high
-        # Where rows crowd onto a few multiples, each multiple is evaluated once. The last is NaN.
-        is_crowded = 0.0 <= high - low < 0.5 * n_rows - 2.0 and max(high, -low) < 2.0**52
-        n_points = int(high - low) + 2 if is_crowded else n_rows
-        points, logs = scratch[1][:n_points], scratch[2][:n_points]
-        for i in range(n_points):
-            points[i] = (low + i if is_crowded else places[i]) * step
-        if is_crowded:
-            points[-1] = np.nan
-            for row in range(n_rows):
-                places[row] = n_points - 1.0 if np.isnan(places[row]) else places[row] - low
-        for label in range(len(out)):
-            log_chances(points, step, model.means[f, label], model.spreads[f, label], logs)
-            sums = out[label]
-            if is_crowded:
-                for row in range(n_rows):
-                    sums[row] += logs[np.uint64(np.int64(places[row]))]
-            else:
-                for row in range(n_rows):
-                    sums[row] += logs[row]
-
-
-def _joint_logs(model: FittedBayes, values: Floats, widths: Ints, worker: Worker) -> Floats:
-    """For each ascending width, the log of prior times likelihood: (n_widths, n_classes, n_rows)."""
-    model, values = FittedBayes(*map(read_only, model)), read_only(refuse_infinity(values))
-    logs = np.empty((len(widths), len(model.log_priors), len(values)))
-    scratch = np.empty((3, min(len(values), _CHUNK)))
-    for start in range(0, len(values), _CHUNK):
-        worker.check_cancelled()
-        rows, done = slice(start, start + _CHUNK), 0
-        sums = model.log_priors[:, None].repeat(len(values[rows]), axis=1)
-        for place, width in enumerate(widths.tolist()):
-            _add_evidence(model, values[rows], done, width, scratch, sums)
-            logs[place, :, rows], done = sums, width
-    return logs
-
-
-def _normalise(logs: Floats) -> Floats:
-    """From (..., n_classes, n_rows) joint log-likelihoods to (..., n_rows, n_classes) chances."""
-    relative = np.exp(logs - logs.max(axis=-2, keepdims=True))
-    return (relative / relative.sum(axis=-2, keepdims=True)).swapaxes(-1, -2)
-
-
 def _run(widths: Sequence[int], fold: Fold, worker: Worker) -> Fits:
     distinct, places = np.unique(np.minimum(widths, len(fold.columns)), return_inverse=True)
     model = _fit(fold, distinct[-1], worker)
     test = fold.take(fold.test, distinct[-1], allow_missing=True)
-    return fits_from_probabilities(_normalise(_joint_logs(model, test, distinct, worker))[places])
+    return fits_from_probabilities(normalise(joint_logs(model, test, distinct, worker))[places])
 
 
 def fit_bayes(data: Dataset, threads: Threads) -> FittedBayes:
@@ -221,7 +144,7 @@ def predict(model: FittedBayes, values: Floats, threads: Threads) -> Floats:
     is_quick = chances.size * len(model.steps) < _QUICK_WORK
 
     def score(rows: slice, worker: Worker) -> None:
-        chances[rows] = _normalise(_joint_logs(model, values[rows], widths, worker))[0]
+        chances[rows] = normalise(joint_logs(model, values[rows], widths, worker))[0]
 
     for_each_chunk(score, len(values), threads, is_quick)
     return chances

@@ -10,7 +10,7 @@ from foldwise_engine.data import ALL, Dataset
 from foldwise_engine.fold import Fold
 from foldwise_engine.jit import Floats, Ints
 from foldwise_engine.learners.trees.batches import batch_by_growth
-from foldwise_engine.learners.trees.gain import Search
+from foldwise_engine.learners.trees.gain import ENTROPY, Search
 from foldwise_engine.learners.trees.gain_ratio import Contest, grow_tree
 from foldwise_engine.learners.trees.growth import FULL, SLACK, Growth
 from foldwise_engine.learners.trees.nodes import Trees, add_votes
@@ -67,8 +67,14 @@ def _fit(
     variants: list[C45], table: Ranked, features: Ints, n_classes: int, worker: Worker
 ) -> list[Trees]:
     """Fit settings that differ only in pruning."""
-    contest, search = _enter(table, features), Search.empty(table, n_classes, table.weights.sum())
-    min_leaf, n_present = float(variants[0].min_samples_leaf), len(set(table.labels.tolist()))
+    contest, search = (
+        _enter(table, features),
+        Search.empty(table, n_classes, table.weights.sum(), ENTROPY),
+    )
+    min_leaf, n_present = (
+        float(variants[0].min_samples_leaf),
+        int(np.count_nonzero(np.bincount(table.labels))),
+    )
     room = 1
     while True:
         worker.check_cancelled()

@@ -141,7 +141,7 @@ class _Nursery:
         self._rules = _make_rules(forest, len(features), len(fold.train))
         self._sampling = sampling = _make_sampling(forest, table, len(fold.train))
         self._search = Search.empty(
-            table, fold.n_classes, sampling.n_draws or sampling.weights.sum()
+            table, fold.n_classes, sampling.n_draws or sampling.weights.sum(), self._rules.measure
         )
         self._draws = Draws(
             features,

@@ -5,13 +5,13 @@ The node's rows are tallied into one bin for each value that they take, and the 
 order. That takes time in proportion to the node's size, with no sorting.
 """
 
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
-from foldwise_engine.jit import Floats, subroutine
-from foldwise_engine.learners.trees.marks import BLOCK, Marks, drain, inlined
+from foldwise_engine.jit import Floats, Ints, subroutine
+from foldwise_engine.learners.trees.marks import BLOCK, drain, inlined, mark
 from foldwise_engine.learners.trees.nodes import Records
 from foldwise_engine.learners.trees.ranks import Codes, Ranked
 
@@ -20,39 +20,52 @@ GINI, ENTROPY, WHOLE_ENTROPY = range(3)
 
 _FEW_BLOCKS = 8  # So few blocks of marks are read without asking which are in use.
 _LONGEST_TABLE = 1 << 22
+_PAIR_LIMIT = 264  # Not a power of two, at which rows of the table would collide in cache.
 
 
-@lru_cache(maxsize=2)
+@lru_cache(maxsize=4)
 def _tabulate(size: int) -> Floats:
     counts = np.arange(float(size))
     return counts * np.log2(np.maximum(counts, 1.0))
+
+
+@cache
+def _tabulate_pairs(measure: int) -> Floats:
+    """The cost of a group with whole weights a and b in two classes, at a * _PAIR_LIMIT + b."""
+    a, b = np.indices((_PAIR_LIMIT, _PAIR_LIMIT)).reshape(2, -1)
+    if measure == GINI:
+        return 2.0 * a * b / np.maximum(a + b, 1)
+    n_log_n = _tabulate(2 * _PAIR_LIMIT)
+    return n_log_n[a + b] - (n_log_n[a] + n_log_n[b])
 
 
 class Search(NamedTuple):
     """Scratch space. Between searches, the first three are all zero."""
 
     tallies: Floats  # By code, then slot.
-    marks: Marks  # By code.
-    block_marks: Marks
+    marks: Ints  # By code.
+    block_marks: Ints
     blocks: Codes
     sums: Floats  # (3, n_classes)
     n_log_n: Floats
+    pair_costs: Floats
     bins: Codes  # (2, n_bins), like the next: one side can keep the best feature so far.
     costs: Floats  # Of the cut after each bin.
     weights: Floats  # (n_bins,): of each nominal bin, or up to and including each numeric one.
 
     @staticmethod
-    def empty(table: Ranked, n_classes: int, weight: float) -> "Search":
+    def empty(table: Ranked, n_classes: int, weight: float, measure: int) -> "Search":
         """For nodes of up to this weight."""
         n_blocks = int(table.n_codes.max()) // BLOCK + 1
         n_bins = BLOCK * n_blocks + 8
         return Search(
             np.zeros(n_bins * max(n_classes, 2)),
-            np.zeros(n_bins, np.uint8),
-            np.zeros(n_blocks + BLOCK, np.uint8),
+            np.zeros(n_blocks, np.int64),
+            np.zeros(n_blocks // BLOCK + 1, np.int64),
             np.empty(n_blocks + 8, np.uint32),
             np.empty((3, n_classes)),
-            _tabulate(min(1 << int(weight + 1).bit_length(), _LONGEST_TABLE)),
+            _tabulate(1 << int(weight + 1).bit_length() if weight < _LONGEST_TABLE else 1),
+            _tabulate_pairs(measure),
             np.empty((2, n_bins), np.uint32),
             np.empty((2, n_bins)),
             np.empty(n_bins),
@@ -98,14 +111,14 @@ def _tally(
     for i in range(len(entries)):
         code = codes[entries[i].row]
         search.tallies[np.uint64(code * k + entries[i].slot)] += entries[i].weight
-        search.marks[code] = 1
+        mark(search.marks, code)
     n_bins, n_blocks = 0, n_codes // BLOCK + 1
     if n_blocks <= max(_FEW_BLOCKS, len(entries) // 2):
         for block in range(n_blocks):
             n_bins = drain(search.marks, block, bins, n_bins)
         return n_bins
     for i in range(len(entries)):
-        search.block_marks[codes[entries[i].row] // BLOCK] = 1
+        mark(search.block_marks, codes[entries[i].row] // BLOCK)
     n_used = 0
     for group in range(n_blocks // BLOCK + 1):
         n_used = drain(search.block_marks, group, search.blocks, n_used)
@@ -124,6 +137,16 @@ def _cut_two(search: Search, side: int, n_cuts: int, a: float, b: float, measure
         search.costs[side],
     )
     left_a, left_b, least = 0.0, 0.0, np.inf
+    if max(a, b) < _PAIR_LIMIT:
+        whole = np.uint64(np.int64(a * _PAIR_LIMIT + b))
+        for j in range(n_cuts):
+            at_a, at_b = np.uint64(2 * bins[j]), np.uint64(2 * bins[j] + 1)
+            left_a, left_b = left_a + tallies[at_a], left_b + tallies[at_b]
+            tallies[at_a], tallies[at_b], search.weights[j] = 0.0, 0.0, left_a + left_b
+            pair = np.uint64(np.int64(left_a * _PAIR_LIMIT + left_b))
+            cost = search.pair_costs[pair] + search.pair_costs[whole - pair]
+            costs[j], least = cost, cost if cost < least else least
+        return least
     for j in range(n_cuts):
         at_a, at_b = np.uint64(2 * bins[j]), np.uint64(2 * bins[j] + 1)
         left_a, left_b = left_a + tallies[at_a], left_b + tallies[at_b]

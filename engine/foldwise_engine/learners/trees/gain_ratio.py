@@ -22,7 +22,7 @@ from foldwise_engine.learners.trees.growth import (
 )
 from foldwise_engine.learners.trees.marks import inlined
 from foldwise_engine.learners.trees.nodes import Trees
-from foldwise_engine.learners.trees.ranks import Ranked
+from foldwise_engine.learners.trees.ranks import Codes, Ranked
 
 _LEAST_GAP = 1e-5  # No cut falls between closer values.
 _LARGEST_MINIMUM = 25.0
@@ -40,22 +40,33 @@ class Contest(NamedTuple):
 
 
 @inlined
+def _is_gap(values: Floats, bins: Codes, j: int) -> bool:
+    return values[bins[np.uint64(j)]] + _LEAST_GAP < values[bins[np.uint64(j + 1)]]
+
+
+@inlined
 def _best_cut(
     values: Floats, search: Search, found: Survey, weight: float, minimum: float, sides: Ints
 ) -> tuple[float, float]:
     """The gain, less the cost of naming the cut; and the sum of w log w over its branches."""
     bins, costs, lefts = search.bins[0], search.costs[0], search.weights
+    first, stop = 0, found.n_bins - 1
+    while first < stop and lefts[first] <= minimum - SLACK:
+        first += 1
+    while first < stop and found.weight - lefts[stop - 1] <= minimum - SLACK:
+        stop -= 1
+    bins, costs, lefts = bins[first:], costs[first:], lefts[first:]
     bar, best, n_cuts = found.cost - SLACK * weight, -1, 0
-    for j in range(found.n_bins - 1):
-        is_allowed = min(lefts[j], found.weight - lefts[j]) > minimum - SLACK
-        is_allowed &= values[bins[j]] + _LEAST_GAP < values[bins[j + 1]]
-        n_cuts += is_allowed
-        if is_allowed & (costs[j] < bar):
+    for j in range(stop - first):
+        n_cuts += _is_gap(values, bins, j)
+    naming = np.log2(max(n_cuts, 1))
+    for j in range(stop - first if found.least + naming < found.cost else 0):
+        if costs[j] < bar and _is_gap(values, bins, j):
             bar, best = costs[j] - SLACK * weight, j
     if best < 0:
         return -np.inf, 0.0
     sides[0], sides[1] = bins[best], bins[best + 1]
-    gain = (found.cost - costs[best] - np.log2(n_cuts)) / weight
+    gain = (found.cost - costs[best] - naming) / weight
     left, right = lefts[best], found.weight - lefts[best]
     return gain if gain >= SLACK else -np.inf, left * np.log2(left) + right * np.log2(right)
 

@@ -81,7 +81,7 @@ def open_node(labels: Ints, growth: Growth, trees: Trees, at: int) -> int:
     if len(shares) == 2:  # Slots stay equal to labels, and the sums stay in registers.
         first, second = 0.0, 0.0
         for i in range(len(entries)):
-            part = entries[i].weight * entries[i].slot
+            part = entries[i].weight * np.int32(entries[i].slot)
             first, second = first + (entries[i].weight - part), second + part
         totals[0], totals[1], node.weight = first, second, first + second
         shares[0], shares[1] = first / node.weight, second / node.weight

@@ -1,8 +1,10 @@
 """How much impurity each feature's splits remove."""
 
 from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from foldwise_engine.jit import Floats
 from foldwise_engine.learners.trees.nodes import Trees
@@ -15,7 +17,7 @@ def impurities(tree: Trees, criterion: str) -> Floats:
     return -(tree.shares * np.log2(np.where(tree.shares > 0, tree.shares, 1.0))).sum(axis=1)
 
 
-def _as_shares(values: Floats) -> Floats:
+def _as_shares(values: NDArray[Any]) -> Floats:
     return values / (values.sum() or 1.0)
 
 

@@ -1,4 +1,4 @@
-"""Simplifying a C4.5 tree: collapsing it, then pruning by pessimistic error with subtree raising."""
+"""Collapsing a C4.5 tree, then pruning it by pessimistic error, with subtree raising."""
 
 from typing import NamedTuple
 
