@@ -86,7 +86,7 @@ def test_drop_ignores_case_and_spares_the_column_from_checks(read):
         ("gene,s1,s2,s3\nTP53,1.5,2,3\ny,0,1,0\n", {}, "transpose"),
         (gzip.compress(CLEAN.encode())[:-9], {}, "cut-off gzip"),
         (b"PK\x03\x04\x14\x00\x00\x00" * 9, {}, "not a text file"),
-        (b"PK\x03\x04", {"name": "cohort.XLSX"}, r"\.xlsx files\. Save the table as CSV"),
+        (b"PK\x03\x04", {"name": "cohort.XLSX"}, "cannot be read as a workbook"),
     ],
 )
 def test_unusable_files_get_a_message(read, content, options, message):

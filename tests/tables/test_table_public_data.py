@@ -35,3 +35,39 @@ def test_agrees_with_pandas(public_data, file, outcome, event, left_out, options
     ours = pd.DataFrame(table.values, columns=table.names)
     assert_allclose(ours[numeric.columns], numeric, rtol=1e-12)
     assert_array_equal(table.labels, frame[outcome].astype(str) == event)
+
+
+def test_genes_in_rows_with_separate_labels(public_data):
+    paths = [public_data / f"as-published/golub_{n}.csv" for n in ("train_genes_in_rows", "labels")]
+    clean = read_table(public_data / "microarray/golub_train.csv.gz", "outcome", event="AML")
+    for drop in [], ["call", "Gene Description"]:
+        table = read_table(paths, "cancer", event="AML", id="patient", transpose=True, drop=drop)
+        order = sorted(range(38), key=lambda row: int(table.ids[row]))
+        assert table.names == clean.names
+        assert_array_equal(table.values[order], clean.values)
+        assert_array_equal(table.labels[order], clean.labels)
+
+
+@pytest.mark.parametrize(
+    ("file", "outcome", "event", "shape", "leaks"),
+    [
+        ("credit.g.arff", "class", "bad", (1000, 20), set()),
+        ("heart.c.arff", "num", ">50_1", (303, 13), set()),
+        ("colon_skfeature.mat", "Y", "1", (62, 2000), set()),
+        ("heart_scale.libsvm", "label", "+1", (270, 13), set()),
+        ("svmguide1.t.libsvm", "label", None, (4000, 4), set()),
+        ("orn_van_dijk.csv", "ORN_binary", None, (1259, 52), {"ORN Grade"}),
+        ("oberije_stage3_semicolon.csv", "deadstat", None, (548, 22), {"survmonth", "survyear"}),
+        (
+            "riht_data_training.csv",
+            "g1_event",
+            None,
+            (378, 267),
+            {"g1_time", "g2_event", "g2_time"},
+        ),
+    ],
+)
+def test_files_as_published(public_data, file, outcome, event, shape, leaks):
+    table = read_table(public_data / "as-published" / file, outcome, event=event)
+    assert (len(table.labels), table.n_features) == shape
+    assert {name for w in table.warnings if w.kind == "leak" for name in w.columns} == leaks

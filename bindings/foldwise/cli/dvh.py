@@ -1,6 +1,5 @@
 """`foldwise dvh`: dose-volume histograms in, a table of features out."""
 
-import re
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -72,7 +71,7 @@ def dvh(
     from foldwise.dose.cohort import find_files
     from foldwise.dose.formats.drees import is_drees, read_drees_variables
     from foldwise.dose.metrics import parse_metric
-    from foldwise.tables.wording import count
+    from foldwise.tables.wording import as_text, count
 
     # Reading can take a while, so everything else is checked before it.
     if len({convert is None, fractions is None, alpha_beta is None}) > 1:
@@ -99,7 +98,7 @@ def dvh(
 
             plot_cohort(cohort).savefig(plot, dpi=150)
 
-    table = table.rename(index=_as_text, columns=_as_text)
+    table = table.rename(index=as_text, columns=as_text)
     table.to_csv(out, float_format="%.10g", encoding="utf-8-sig")
     click.echo(
         f"Wrote {count(len(table), 'patient')} and {count(table.shape[1], 'column')} to {out}."
@@ -136,8 +135,3 @@ def _warnings_as_notes() -> Iterator[None]:
     with warnings.catch_warnings(action="always", category=UserWarning):
         warnings.showwarning = lambda message, *_, **__: click.echo(f"Note: {message}", err=True)
         yield
-
-
-def _as_text(label: str) -> str:
-    """Keep a spreadsheet from running a name such as '-PTV' as a formula."""
-    return re.sub(r"^(?=\s*[=+\-@])", "'", label)

@@ -12,8 +12,9 @@ from foldwise.tables.numeric import Numbers
 MIN_COUNTER_ROWS = 5
 MAX_GROUPS = 20  # Up to this, a column such as 'centre_id' names groups and not patients.
 NEARLY_ALL = 0.9
-UNNAMED = re.compile(r"(Unnamed: \d+)?")
+UNNAMED = re.compile(r"(Unnamed: \d+|__index_level_\d+__)?")
 BOOKKEEPING = ("diagnostics_", "general_info_")  # From PyRadiomics 2 and later, and from 1.
+STARTS = {name[:5] for name in ("", "Unnamed", "__index", *BOOKKEEPING)}  # A quick first test.
 ID_NAME = re.compile(
     r"""(?i: (.*[\W_])? (id|uid|uuid|mrn|identifier) | id[\W_].* | index | name | no\.? | nr\.? | \#
            | (patient|pat|pt|subject|participant|case|sample|study|record|row)
@@ -26,33 +27,40 @@ ID_NAME = re.compile(
 def find_identifiers(grid: Grid, numbers: Numbers) -> Iterator[tuple[int, str]]:
     """Yield columns that tell rows apart without describing them, each with the reason."""
     values = numbers.values
-    for column, name in enumerate(grid.names):
-        if UNNAMED.fullmatch(name):
+    for column in [i for i, name in enumerate(grid.names) if name[:5] in STARTS]:
+        if UNNAMED.fullmatch(grid.names[column]):
             yield column, "no name in the header"
-        elif name.startswith(BOOKKEEPING):
+        elif grid.names[column].startswith(BOOKKEEPING):
             yield column, "PyRadiomics bookkeeping"
-        elif ID_NAME.fullmatch(name) and not (values[:, column] % 1 > 0).any():
+    # A few rows rule out the measurements of a wide table before any name is parsed.
+    top = values[:MIN_COUNTER_ROWS]
+    whole = np.flatnonzero(~(top > np.floor(top)).any(axis=0))
+    for column in whole.tolist():
+        if ID_NAME.fullmatch(grid.names[column]) and not (values[:, column] % 1 > 0).any():
             n_distinct = len(set(grid.cells[:, column].tolist()))
             if n_distinct == len(values):
                 yield column, "identifier"
             elif n_distinct > min(MAX_GROUPS, NEARLY_ALL * len(values)):
-                yield column, "identifier, with repeats; such rows can land in different folds"
-    for column in _counters(values, grid.row_numbers):
+                yield column, "identifier, with repeats; use --group to keep such rows together"
+    for column in _counters(values, whole, grid.row_numbers):
         yield column, "row counter"
     for column in np.flatnonzero(numbers.is_word.any(axis=0)).tolist():
         is_word = numbers.is_word[:, column]
         n_filled = (is_word | ~np.isnan(values[:, column])).sum()
-        if len(set(grid.cells[is_word, column].tolist())) > NEARLY_ALL * n_filled:
+        if len(set(grid.cells[:, column][is_word].tolist())) > NEARLY_ALL * n_filled:
             yield column, "text that differs in nearly every row"
 
 
-def _counters(values: NDArray[np.float64], row_numbers: NDArray[np.int64]) -> list[int]:
+def _counters(
+    values: NDArray[np.float64], columns: NDArray[np.intp], row_numbers: NDArray[np.int64]
+) -> list[int]:
     """Find columns that rise by one a row, or that did before the table was sorted."""
     if len(values) < MIN_COUNTER_ROWS:
         return []
     # Rows left out for want of an outcome leave gaps, no wider than those between row numbers.
     widest = np.diff(row_numbers)[:, None]
-    columns = np.flatnonzero(np.ptp(values, axis=0) <= widest.sum())
+    spans = np.ptp(values[:, columns], axis=0)
+    columns = columns[(spans >= len(values) - 1) & (spans <= widest.sum())]
     columns = columns[(values[:, columns] % 1 == 0).all(axis=0)]
     steps = np.diff(values[:, columns], axis=0)
     in_order = ((steps >= 1) & (steps <= widest)).all(axis=0)

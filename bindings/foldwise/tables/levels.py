@@ -2,6 +2,7 @@
 
 import math
 from collections import Counter, defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -26,12 +27,21 @@ def level_key(cell: str) -> tuple[float, str]:
     return (math.inf, fold(cell).removesuffix(".")) if math.isnan(value) else (value, "")
 
 
-def read_levels(column: NDArray, name: str) -> Levels:
+def match_levels(levels: Levels, known: Sequence[str]) -> NDArray[np.int64]:
+    """Recode a column into known levels: -1 where it is missing, `len(known)` where it is new."""
+    places = {level_key(name): code for code, name in enumerate(known)}
+    return np.array([places.get(level_key(n), len(known)) for n in levels.names] + [-1])[
+        levels.codes
+    ]
+
+
+def read_levels(column: NDArray, name: str, declared: Sequence[str] = ()) -> Levels:
     """Group a column's cells into levels, each named by its most common spelling."""
     cells = column.tolist()
     counts = Counter(cells)
     # Beside a plus, as in receptor status, a dash means negative.
     missing = MISSING - {"-"} if "+" in map(str.strip, counts) else MISSING
+    missing -= set(map(fold, declared)) - {"", "?"}
     keys = {cell: level_key(cell) for cell in counts if fold(cell) not in missing}
     spellings: defaultdict[tuple[float, str], Counter[str]] = defaultdict(Counter)
     for cell, key in keys.items():

@@ -1,5 +1,6 @@
-"""Counts and lists, as messages and notes spell them."""
+"""Counts, lists and names, as messages and files spell them."""
 
+import re
 from collections.abc import Sequence
 
 MAX_LISTED = 8
@@ -10,7 +11,12 @@ def count(n: int, noun: str) -> str:
     return f"{n} {noun}{'' if n == 1 else 's'}"
 
 
-def listing(items: Sequence[str]) -> str:
+def listing(items: Sequence[str], most: int = MAX_LISTED) -> str:
     """Quote the first few items, so that a wide table never floods the screen."""
-    shown = ", ".join(f"'{item}'" for item in items[:MAX_LISTED])
-    return shown if len(items) <= MAX_LISTED else f"{shown} and {len(items) - MAX_LISTED} more"
+    shown = ", ".join(f"'{item}'" for item in items[:most])
+    return shown if len(items) <= most else f"{shown} and {len(items) - most} more"
+
+
+def as_text(label: str) -> str:
+    """Keep a spreadsheet from running a name such as '-PTV' in a CSV file as a formula."""
+    return re.sub(r"^(?=\s*[=+\-@])", "'", label)
