@@ -18,6 +18,10 @@ if TYPE_CHECKING:
 _HOMES = {
     "SelectKBest": "selectors.k_best",
     "read_table": "tables",
+    "compare_study": "studies.compare",
+    "stepwise_study": "studies.stepwise",
+    "signature_study": "studies.signature",
+    "load_model": "models",
     "CalibratedClassifier": "model_selection.calibrated",
     "assess": "studies.assess",
     "permutation_test_score": "model_selection.permutation",

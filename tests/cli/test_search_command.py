@@ -165,3 +165,17 @@ def test_other_resampling_schemes_agree_with_folds(frame, resampling):
     search(frame, *SMALL, "--top", "3", "--resampling", resampling, "--overwrite")
     assert summary()["estimate"]["auc"]["value"] == pytest.approx(by_folds, abs=0.06)
     assert (summary()["bootstrap"] is not None) == (resampling == "bootstrap")
+
+
+def test_one_search_spans_every_selector_and_model(frame):
+    selectors, models = (
+        "fscore,infogain,chisquared,fisher,chi2,cfs,rfe,wald,lr",
+        "svm,logistic,knn,nearest,bayes,tree,forest",
+    )
+    options = "--selector", selectors, "--model", models, "--top", "2", "--trees", "10"
+    assert search(frame, *SMALL, *options, "--folds", "3", "--class-weight", "3").exit_code == 0
+    board = pd.read_csv("out/results.csv")
+    assert board["converged"].all()
+    best = board.groupby(["selector", "model"])["auc"].max()
+    assert len(best) == 9 * 7
+    assert best.min() > 0.6

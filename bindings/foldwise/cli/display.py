@@ -57,6 +57,8 @@ def show_leaders(result: Assessment) -> None:
     for index, row in board.head(_LEADERS).iterrows():
         model = dict(result.settings[index])
         features = " ".join(str(model.pop(key)) for key in ("selector", "top") if key in model)
+        if "kernel" in model:
+            del model["model"]
         rank = f"{row['rank']}{'' if row['converged'] else '*'}"
         leaders.add_row(rank, features, _describe(model), *(f"{row[name]:.3f}" for name in metrics))
     Console().print(leaders)

@@ -57,6 +57,13 @@ def protocol_options(resampling: str = "folds", repeats: int = 1, metric: str = 
     )
 
 
+def take_protocol(options: dict[str, Any]) -> Any:
+    """Remove the options of `protocol_options`, except --compare, and return them as a Protocol."""
+    from foldwise.studies.assessment import Protocol
+
+    return Protocol(**{name: options.pop(name) for name in Protocol.__dataclass_fields__})
+
+
 def running_options(default_folder: str) -> Decorator:
     """What `run_study` takes."""
     return stack(

@@ -11,7 +11,7 @@ from foldwise.cli import display, progress
 from foldwise.errors import InputError
 from foldwise.running import Running
 from foldwise.studies import folder
-from foldwise.studies.search import Search
+from foldwise.studies.analysis import Analysis
 from foldwise.studies.summary import to_json
 from foldwise_engine.executor import Executor
 
@@ -30,7 +30,7 @@ def _connect(address: str) -> Any:
 
 
 def run_study(
-    make_study: Callable[[Executor], Search],
+    make_study: Callable[[Executor], Analysis],
     *,
     out: Path,
     overwrite: bool,
@@ -47,13 +47,15 @@ def run_study(
         checkpoint = resources.enter_context(claim)
         display.show_inputs(study.inputs)
         try:
-            with progress.track(study.experiment.n_fits) as advance:
-                result, summary = study.run(checkpoint, advance)
+            with progress.track(study.n_fits) as advance:
+                results = study.run(checkpoint, advance)
         except KeyboardInterrupt:
             click.echo("\nFinished work is saved: the same command resumes it.", err=True)
             raise
-        board = result.leaderboard.to_csv(index=False)
-        folder.write(out, {folder.SUMMARY: to_json(summary), folder.RESULTS: board})
-    display.show_leaders(result)
-    display.show_summary(summary)
+        files = {f"{name}.csv": frame.to_csv(index=False) for name, frame in results.tables.items()}
+        folder.write(out, {folder.SUMMARY: to_json(results.summary), **files})
+    display.show_leaders(results.assessment)
+    display.show_summary(results.summary)
+    for remark in results.remarks:
+        click.echo(remark)
     click.echo(f"\nWrote {out / folder.RESULTS} and {out / folder.SUMMARY}.")
