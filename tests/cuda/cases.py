@@ -140,11 +140,11 @@ def test_bits_do_not_depend_on_what_shares_a_launch(limits, monkeypatch):
     assert sizes == [4]
 
     monkeypatch.setattr("foldwise_engine.cuda.launch.device_bytes", lambda *_: 2)
-    cramped = run(data, learners, limits._replace(memory=6), n_splits=2, n_threads=1)
+    cramped = run(data, learners, limits._replace(memory=6), n_splits=2, n_threads=3)
     assert sizes[1:] == [3, 1]
     monkeypatch.setattr(backend, "_WAITING_SHARE", 1e-12)  # Each batch is launched as it comes.
-    eager = run(data, learners, limits, n_splits=2, n_threads=3)
-    assert len(sizes) > 4
+    eager = run(data, learners, limits, n_splits=2, n_threads=1)
+    assert sizes[3:] == [1, 1, 1, 1]
     for other in cramped, eager:
         np.testing.assert_array_equal([r.scores for r in other], [r.scores for r in together])
 
@@ -154,6 +154,13 @@ def test_fits_without_a_certificate_are_flagged(limits):
     learners = [SVM(max_iter=1), SVM("poly", gamma=1e30, max_iter=3)]
     (found,) = run(make_data(), learners, limits)
     assert found.status.tolist() == [UNCONVERGED, OVERFLOW]
+
+
+def test_threads_share_the_device_while_others_stage(monkeypatch):
+    monkeypatch.setattr(backend, "_WAITING_SHARE", 1e-12)
+    inputs = make_data(), [SVM(gamma=0.5, C=1e-3, tol=1e-8), GaussianBayes()]
+    found, expected = run(*inputs, Limits(), n_splits=4, n_threads=3), run(*inputs, n_splits=4)
+    np.testing.assert_allclose([r.scores for r in found], [r.scores for r in expected], atol=1e-6)
 
 
 def test_a_fold_that_cannot_be_fitted_reports_why():

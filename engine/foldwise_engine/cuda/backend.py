@@ -3,7 +3,7 @@
 import threading
 import time
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -17,7 +17,7 @@ from foldwise_engine.plan import Batch
 from foldwise_engine.sweep import Job, Outcome
 from foldwise_engine.workers import Task, Threads, Worker
 
-# What keeps an H100's 132 multiprocessors busy for longer than its slowest walk takes.
+# Enough to launch. On 132 multiprocessors, an H100's, small walks run about 600 at a time.
 _SMALL_WALKS = 8192
 _LARGE_WALKS = 128
 _WAITING_SHARE = 1 / 16  # Of the memory budget. Three such lots can be in hand, one in two copies.
@@ -50,12 +50,11 @@ class _Line:
             self._waiting.append((number, batch, staged, outcome))
             self._fullness += share
 
-    def tend(self, worker: Worker, is_closed: bool = False) -> None:
-        """Do what is more urgent than staging. Once no more will be staged, do all that is left."""
-        while task := self._take(worker, is_closed):
-            task(worker)
+    def take_chore(self, worker: Worker, is_closed: bool) -> Task | None:
+        """What is more urgent than staging or, once no more will be staged, anything that is left.
 
-    def _take(self, worker: Worker, is_closed: bool) -> Task | None:
+        While the device is behind this waits, so that staged batches do not pile up.
+        """
         with self._changed:
             while True:
                 worker.check_cancelled()
@@ -95,14 +94,34 @@ class _Line:
 
 @dataclass(frozen=True, kw_only=True)
 class _Tending(Threads):
-    """Threads that tend a line after each task, and empty it at the end."""
+    """Threads that do a line's chores after each task, and empty the line at the end."""
 
     line: _Line
 
     def run(self, groups: Iterable[Iterable[Task]], is_quick: bool = False) -> None:
-        tend = self.line.tend
-        super().run([step for task in group for step in (task, tend)] for group in groups)
-        super().run([[partial(tend, is_closed=True)]] * self.n_threads)
+        # A token for each task not yet started, and one for the groups not yet listed. Once none
+        # is left threads begin to exit, so chores wait for the second run, which has them all.
+        to_start: deque[object] = deque([groups])
+
+        def tend(task: Task, worker: Worker) -> None:
+            to_start.pop()
+            task(worker)
+            while to_start and (chore := self.line.take_chore(worker, is_closed=False)):
+                chore(worker)
+
+        def tended() -> Iterator[list[Task]]:
+            for group in groups:
+                tasks: list[Task] = [partial(tend, task) for task in group]
+                to_start.extend(tasks)
+                yield tasks
+            to_start.pop()
+
+        def empty(worker: Worker) -> None:
+            while chore := self.line.take_chore(worker, is_closed=True):
+                chore(worker)
+
+        super().run(tended())
+        super().run([[empty]] * self.n_threads)
 
 
 def _divert(batch: Batch) -> Batch:

@@ -13,7 +13,7 @@ from typing import Any
 
 from numba import config, cuda, float64, int32
 
-from foldwise_engine.jit import Floats, Function, _hash_sources
+from foldwise_engine.jit import Floats, Function, hash_sources
 
 IS_SIMULATED = bool(config.ENABLE_CUDASIM)
 WARP = 1 if IS_SIMULATED else 32  # The simulator has no shuffles, and warps of one need none.
@@ -42,7 +42,7 @@ def launchable(function: Callable[..., None]) -> Any:
     if IS_SIMULATED:
         # The simulator stands in for `cuda` only in the module of the function that it launches.
         return cuda.jit(lambda *arguments: function(*arguments))
-    function.__qualname__ += f"_{_hash_sources(Path(function.__code__.co_filename))}"
+    function.__qualname__ += f"_{hash_sources(Path(function.__code__.co_filename))}"
     compiled = cuda.jit(max_registers=_REGISTERS)(function)
     with suppress(RuntimeError):
         compiled.enable_caching()

@@ -15,7 +15,6 @@ from typing import Any
 
 from foldwise_engine.cuda.block import (
     N_VECTORS,
-    ROWS_EACH,
     Dual,
     carve,
     count_before,
@@ -33,9 +32,7 @@ from foldwise_engine.cuda.wave import CHECKING, FRESH, OVER, SOLVING, Wave
 from foldwise_engine.jit import Floats, Ints
 
 _EMPTY = -1
-# In steps for each seat. Walks keep pace, so a long round delays all; and one is never free.
-_LONGEST_ROUND = 2
-_LEAST_CHARGE = 1 / 16
+_LEAST_CHARGE = 1 / 16  # In steps for each seat: a round is never free, so their number is bounded.
 
 
 @device
@@ -57,20 +54,12 @@ def _open_list(walk: Any, count: int) -> int:
 
 
 @device
-def _is_free(dual: Dual, t: int) -> bool:
-    return t != _EMPTY and dual[2][t] < dual[0][t] < dual[3][t]
-
-
-@device
 def _seat(dual: Dual, seats: Ints) -> None:
-    """Renew this thread's seats: a riser and a faller who stay, and a new one of each."""
+    """Renew this thread's seats: the last riser and faller stay, and a new one of each joins."""
     beta, residual, lower, upper, _ = dual
     thread, n_threads = position()
-    for older in own(2 * n_threads):
-        newer = older + 2 * n_threads
-        if _is_free(dual, seats[newer]) or not _is_free(dual, seats[older]):
-            seats[older] = seats[newer]
-    first, second = seats[thread], seats[thread + n_threads]
+    first, second = seats[thread + 2 * n_threads], seats[thread + 3 * n_threads]
+    seats[thread], seats[thread + n_threads] = first, second
     high, low, riser, faller = -math.inf, math.inf, _EMPTY, _EMPTY
     for t in own(len(beta)):
         multiplier, value, is_new = beta[t], residual[t], (t != first) & (t != second)
@@ -135,26 +124,26 @@ def solve_seated(wave: Wave) -> None:
     walk = wave.walks[number]
     if walk["phase"] != SOLVING:
         return
-    (thread, n_threads), size = position(), walk["gram_rows"]
-    dual, factors, listed = _scratch(wave, walk)
+    (dual, factors, listed), size = _scratch(wave, walk), walk["gram_rows"]
     inner, seats = shared_dual(size), wave.seats[number * size :]
     for seat in own(size):
         t = seats[seat]
         for vector in range(N_VECTORS):
             inner[vector][seat] = 0.0 if t == _EMPTY else dual[vector][t]
-    most = min(_LONGEST_ROUND * size, allowance(wave, walk, walk["job"]) - walk["steps"])
+    # Walks keep pace with one another, so a long round would delay them all.
+    most = min(size, allowance(wave, walk, walk["job"]) - walk["steps"])
     steps = run_smo(wave.grams, walk["grams"], size, inner, walk["block_target"], most)
 
     beta, solved, count = dual[0], inner[0], 0
     for seat in own(size):
         count += seats[seat] != _EMPTY and solved[seat] != beta[seats[seat]]
     place = _open_list(walk, count)
-    for k in range(ROWS_EACH):
-        t, value = seats[thread + k * n_threads], solved[thread + k * n_threads]
+    for seat in own(size):
+        t, value = seats[seat], solved[seat]
         if t != _EMPTY and value != beta[t]:
             listed[place], factors[place], beta[t] = t, value - beta[t], value
             place += 1
-    if thread == 0:
+    if position()[0] == 0:
         walk["steps"] += max(steps, int(_LEAST_CHARGE * size), 1)
 
 

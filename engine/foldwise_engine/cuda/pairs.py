@@ -1,6 +1,6 @@
 """The host's side of a batch: taking it apart into pairs of classes, and finishing them."""
 
-from itertools import combinations
+from itertools import accumulate, combinations, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +12,7 @@ from foldwise_engine.learners.svm.gram import SIGMOID, Kernel
 from foldwise_engine.learners.svm.jobs import PRECOMPUTED, Chain, resolve
 from foldwise_engine.learners.svm.layout import make_points
 from foldwise_engine.results import Fits
+from foldwise_engine.simd import LANES
 from foldwise_engine.status import CONVERGED, OVERFLOW
 from foldwise_engine.workers import Worker
 
@@ -72,16 +73,16 @@ def stage(chain: Chain, edges: Ints, fold: Fold, worker: Worker) -> Staged:
     width = int(jobs["width"].max())
     # As for a single kernel, which keeps no measures.
     problem = lay_out(fold, chain._replace(max_width=width, n_kernels=1), worker)
-    starts, weights = problem.points.starts.tolist(), weigh_rows(fold, chain, problem)
-    whole = np.zeros((1 + width, starts[-1]))
-    whole[0, : len(weights)] = weights
-    whole[1:] = problem.points.panels.transpose(1, 0, 2).reshape(width, -1)
-    *by_class, test = (whole[:, starts[k] : starts[k + 1]] for k in range(len(starts) - 1))
+    weights, panels = weigh_rows(fold, chain.class_weight, problem), problem.points.panels
+    *by_class, test = (slice(*ends) for ends in pairwise(problem.points.starts.tolist()))
     pairs = []
     for first, second in combinations(by_class, 2):
-        table = np.concatenate([first, second, test], axis=1)
-        split, size = first.shape[1], first.shape[1] + second.shape[1]
-        table[0, split:size] *= -1.0
+        parts = [panels[each.start // LANES : each.stop // LANES] for each in (first, second, test)]
+        split, size, n_columns = accumulate(LANES * len(part) for part in parts)
+        table = np.empty((1 + width, n_columns))
+        table[0, :split], table[0, split:size] = weights[first], -weights[second]
+        features = table[1:].reshape(width, -1, LANES).transpose(1, 0, 2)  # A view, as panels.
+        np.concatenate(parts, out=features)
         pairs.append(Pair(table, split, size, jobs, edges))
     return Staged(chain, pairs, problem.classes, fold.n_classes, len(fold.test))
 
@@ -100,7 +101,9 @@ def _finish_pair(pair: Pair, attempt: Attempt, worker: Worker) -> tuple[Floats, 
         jobs["seed"] = seeds
         features = np.ascontiguousarray(pair.table[1:].T)
         starts = np.array([0, pair.split, pair.size, len(features)])
-        points = make_points(features[: pair.size], features, starts, worker.buffers)
+        # Kernels share their measures, if those fit in their half of the worker's memory.
+        keep = len(attempt.handed) > 1 and 16 * pair.size * len(features) < worker.memory
+        points = make_points(features[: pair.size], features, starts, worker.buffers, keep)
         out = solve_points(points, jobs, np.abs(pair.table[0, : pair.size]), worker, given)
         scores[chosen], status[chosen] = out.scores[:, 0], out.status[:, 0]
     return scores, status

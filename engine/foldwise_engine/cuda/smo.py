@@ -1,6 +1,6 @@
 """Sequential minimal optimisation by a block of threads, on vectors in shared memory.
 
-The choice of pairs is that of `learners.svm.smo` (Fan, Chen and Lin, JMLR 6, 2005), ties included.
+The choice of pairs is that of `learners.svm.smo` (Fan, Chen and Lin, JMLR 6, 2005).
 It stops when the violation is below `tol`.
 """
 
@@ -49,16 +49,17 @@ def run_smo(grams: Floats, start: int, stride: int, dual: Dual, tol: float, max_
         high, i = locate(best, best_at)
 
         row_i = read_own(grams, start + i * stride, size)
-        best, best_at, is_violated = 0.0, 0, False
+        # Gains are kept as fractions, because a division costs more than the rest of this loop.
+        above, below, best_at, is_violated = 0.0, 1.0, 0, False
         for k in range(ROWS_EACH):
             t = thread + k * n_threads
             if t < size and (beta[t] > lower[t]) & (residual[t] < high):
                 excess, curvature = high - residual[t], diagonal[i] + diagonal[t] - 2.0 * row_i[k]
-                gain = excess * excess / (curvature if curvature > 0.0 else LEAST_CURVATURE)
+                curvature = curvature if curvature > 0.0 else LEAST_CURVATURE
                 is_violated |= excess >= tol
-                if gain >= best:
-                    best, best_at = gain, t
-        gain, j = locate(best, best_at)
+                if excess * excess * below >= above * curvature:
+                    above, below, best_at = excess * excess, curvature, t
+        gain, j = locate(above / below, best_at)
 
         row_j = read_own(grams, start + j * stride, size)
         curvature = diagonal[i] + diagonal[j] - 2.0 * grams[start + i * stride + j]
