@@ -6,8 +6,14 @@ from typing import Any
 
 import click
 
+from foldwise.cli.compare import compare
+from foldwise.cli.demo import demo
 from foldwise.cli.dvh import dvh
-from foldwise.cli.search import demo, search
+from foldwise.cli.info import info
+from foldwise.cli.predict import predict
+from foldwise.cli.search import search
+from foldwise.cli.signature import signature
+from foldwise.cli.stepwise import stepwise
 from foldwise.errors import InputError
 
 
@@ -23,7 +29,9 @@ class _Commands(click.Group):
             raise click.ClickException(str(error) or "Out of memory.") from error
 
 
-@click.group(cls=_Commands, commands=[search, demo, dvh])
+@click.group(
+    cls=_Commands, commands=[search, demo, dvh, compare, stepwise, signature, predict, info]
+)
 @click.version_option(package_name="foldwise")
 def main() -> None:
     """Fast, exact cross-validated model search."""

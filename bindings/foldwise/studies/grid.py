@@ -43,13 +43,16 @@ class Grid(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     class_weight: Literal["balanced", "none"] | _Positive = "balanced"  # Or the event's weight.
 
 
-def read_grid(path: Path | None, options: dict[str, Any]) -> Grid:
-    """A file's settings, if there is one, overridden by options, which may still be text."""
+def read_grid(
+    path: Path | None, options: dict[str, Any], defaults: dict[str, Any] | None = None
+) -> Grid:
+    """A study's defaults, overridden by a file's settings and then by options, maybe as text."""
     try:
         settings = msgspec.toml.decode(read_text(path)) if path else {}
     except msgspec.DecodeError as error:
         raise InputError(f"{path} is not valid TOML: {error}.") from error
-    settings = {key.lower().replace("-", "_"): value for key, value in settings.items()} | options
+    settings = {key.lower().replace("-", "_"): value for key, value in settings.items()}
+    settings = (defaults or {}) | settings | options
     for key, value in settings.items():
         values = _listed(value)
         values = _expand_ranges(key, values) if key in ("top", "neighbours") else values
@@ -71,7 +74,8 @@ def read_grid(path: Path | None, options: dict[str, Any]) -> Grid:
 def _listed(value: Any) -> list[Any]:
     """Split "1, 2" into numbers, and "RBF,poly" into lower-case names."""
     items = value.split(",") if isinstance(value, str) else value
-    return [_read_item(item) for item in (items if isinstance(items, list) else [items])]
+    is_many = isinstance(items, list | tuple | range)
+    return [_read_item(item) for item in (items if is_many else [items])]
 
 
 def _read_item(item: Any) -> Any:
