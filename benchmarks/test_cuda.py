@@ -98,18 +98,18 @@ def cuml_search(X, y):
     for train, test in folds(5).split(X, y):
         scaled = StandardScaler().fit(X[train]).transform(X)
         for candidate in ParameterGrid(RBF_GRID):
-            model = RapidsSVC(C=candidate["svc__C"], gamma=candidate["svc__gamma"])
-            model.fit(scaled[train], y[train]).predict(scaled[test])
+            RapidsSVC(**candidate).fit(scaled[train], y[train]).predict(scaled[test])
 
 
 def test_rbf_grid(machine, race, note, table):
     X, y = table("magic")
     y = np.unique(y, return_inverse=True)[1]
     pipeline = Pipeline([("scale", StandardScaler()), ("svc", SVC())])
+    grid = {f"svc__{name}": values for name, values in RBF_GRID.items()}
 
     def search(backend, step=1):
-        grid = foldwise.GridSearchCV(pipeline, RBF_GRID, cv=folds(5), refit=False, backend=backend)
-        return grid.fit(X[::step], y[::step])
+        found = foldwise.GridSearchCV(pipeline, grid, cv=folds(5), refit=False, backend=backend)
+        return found.fit(X[::step], y[::step])
 
     search("cpu", step=50)
     peers = {"CPU": (partial(search, "cpu"), 10)}

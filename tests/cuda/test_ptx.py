@@ -41,7 +41,7 @@ def test_kernel_compiles(name, monkeypatch):
     ptx, _ = cuda.compile_ptx(KERNELS[name], signature, cc=CAPABILITY)
     assert ".target sm_90" in ptx
     assert ".entry" in ptx
-    assert not re.search(r"(atom|red)\.\S*f64", ptx), "atomic sums would not repeat"
+    assert not re.search(r"\b(atom|red)\.\S*f64", ptx), "atomic sums would not repeat"
     assert not re.search(r"ld\.global\.u8", ptx), "a record is being read a byte at a time"
 
 
