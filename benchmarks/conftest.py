@@ -1,5 +1,6 @@
 """Shared fixtures, and the one table of ratios that ends a run."""
 
+import signal
 import time
 
 import pytest
@@ -52,3 +53,8 @@ def pytest_terminal_summary(terminalreporter):
         write(f"| {work} | {ours:.3g} s | {name} | {theirs:.3g} s | {ratio:.1f}x | {verdict} |")
     for line in _NOTES:
         write(line)
+
+
+def pytest_configure():
+    # A shell starts background jobs with SIGINT ignored, and some tests send it.
+    signal.signal(signal.SIGINT, signal.default_int_handler)

@@ -1,3 +1,5 @@
+import signal
+
 import pytest
 from benchmarks.tables import PUBLIC_DATA, load_table
 
@@ -14,3 +16,8 @@ def public_data():
 def public_table(public_data):
     """Load a public table by name, as (features, outcome)."""
     return load_table
+
+
+def pytest_configure():
+    # A shell starts background jobs with SIGINT ignored, and some tests send it.
+    signal.signal(signal.SIGINT, signal.default_int_handler)

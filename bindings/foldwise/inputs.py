@@ -3,9 +3,12 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
+from sklearn.utils import assert_all_finite
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_consistent_length, column_or_1d, validate_data
 
+from foldwise.errors import InputError
 from foldwise_engine.jit import Ints
 
 
@@ -32,11 +35,20 @@ def read_rows(estimator: Any, X: Any, reset: bool = False, **checks: Any) -> Any
 def read_classes(y: Any) -> tuple[Any, Ints]:
     """The sorted classes, and each row's index among them."""
     if y is None:
-        raise ValueError("This estimator requires y to be passed, but the target y is None.")
-    if not (type(y) is np.ndarray and y.ndim == 1 and y.dtype.kind in "biuU"):
+        raise InputError("This estimator requires y to be passed, but the target y is None.")
+    if not (type(y) is np.ndarray and y.ndim == 1):
         y = column_or_1d(y, warn=True)
+    if y.dtype == object:  # Hashed, because sorting text would take longer than some fits.
+        labels, classes = pd.factorize(y, sort=True)
+        if labels.min(initial=0) < 0:
+            raise InputError("y has a missing label. Leave out the rows that have none.")
+        check_classification_targets(classes[:2])
+        return classes, labels
+    classes, labels = np.unique(y, return_inverse=True)
+    if y.dtype.kind not in "biuU" or 2 * len(classes) > len(y):  # Else it has nothing to say.
+        assert_all_finite(y, input_name="y")
         check_classification_targets(y)
-    return np.unique(y, return_inverse=True)
+    return classes, labels
 
 
 def read_training(estimator: Any, X: Any, y: Any, **checks: Any) -> tuple[Any, Any, Ints]:

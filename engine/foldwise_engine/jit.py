@@ -24,12 +24,12 @@ _IMPORT = re.compile(rf"^from {_ROOT.name}\.([\w.]+) import".encode(), re.MULTIL
 
 
 @cache
-def _hash_sources(path: Path) -> str:
+def hash_sources(path: Path) -> str:
     """A digest of a file, and of the engine's modules that it imports, directly or not."""
     source = path.read_bytes()
     digest = hashlib.sha256(source + bytes([bool(numba.config.BOUNDSCHECK)]))
     for module in _IMPORT.findall(source):
-        digest.update(_hash_sources(_ROOT / f"{module.decode().replace('.', '/')}.py").encode())
+        digest.update(hash_sources(_ROOT / f"{module.decode().replace('.', '/')}.py").encode())
     return digest.hexdigest()[:12]
 
 
@@ -44,7 +44,7 @@ def _compile(function: Function, **options: bool) -> Any:
 def kernel(function: Function) -> Function:
     """Compile a serial function that releases the GIL, and cache it on disk."""
     # Numba notices edits only to a function's own file, so it would serve stale callees.
-    function.__qualname__ += f"_{_hash_sources(Path(function.__code__.co_filename))}"
+    function.__qualname__ += f"_{hash_sources(Path(function.__code__.co_filename))}"
     compiled = _compile(function)
     with suppress(RuntimeError):  # No folder is writable: compile in each process.
         compiled.enable_caching()
@@ -54,6 +54,11 @@ def kernel(function: Function) -> Function:
 def subroutine(function: Function) -> Function:
     """Compile a function that only kernels call. It is cached as part of them."""
     return _compile(function, no_cpython_wrapper=True)
+
+
+def inlined(function: Function) -> Function:
+    """A subroutine for inner loops, where passing its arrays would cost more than its work."""
+    return _compile(function, no_cpython_wrapper=True, forceinline=True)
 
 
 def read_only(array: NDArray[Any]) -> NDArray[Any]:

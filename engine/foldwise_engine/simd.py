@@ -259,6 +259,16 @@ def where(typing: Any, condition: Any, if_true: Any, if_false: Any) -> Any:
 
 
 @intrinsic
+def lane_bits(typing: Any, mask: Any) -> Any:
+    """A comparison of vectors as an integer, with lane 0 in the lowest bit."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.zext(builder.bitcast(values[0], ir.IntType(LANES)), ir.IntType(64))
+
+    return types.int64(mask), generate
+
+
+@intrinsic
 def add_to_exponent(typing: Any, value: Any, low_bits: Any) -> Any:
     """Multiply by 2**n, where n is the integer in the lowest 12 bits of `low_bits`."""
 

@@ -218,11 +218,7 @@ def test_a_search_ranks_once_a_fold_and_refits_on_the_engine(monkeypatch):
     assert type(search.best_estimator_[0]) is RFE
 
 
-def test_rfe_as_the_classifier_of_a_search(monkeypatch):
-    from foldwise.model_selection import known
-
-    for kind, entry in known.elimination.LEARNERS.items():
-        monkeypatch.setitem(known.LEARNERS, kind, entry)
+def test_rfe_as_the_classifier_of_a_search():
     X, y = make_rows(7, 60, 10, signal=0.5)
     grid = {"n_features_to_select": [2, 5, None], "estimator__C": [0.1, 1]}
     compare(feature_selection.RFE(linear()), grid, X, y, scoring="roc_auc")

@@ -11,10 +11,10 @@ from scipy import sparse
 from sklearn import linear_model
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.class_weight import compute_class_weight
-from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import _check_sample_weight, check_is_fitted, validate_data
+from sklearn.utils.validation import _check_sample_weight, check_is_fitted
 
 from foldwise.errors import InputError
+from foldwise.inputs import read_training
 from foldwise_engine.data import ClassWeight, Dataset
 from foldwise_engine.fold import Fold
 from foldwise_engine.jit import Floats
@@ -135,18 +135,13 @@ class LogisticRegression(linear_model.LogisticRegression):
         if self.penalty != "deprecated":
             message = "'penalty' is deprecated. Use l1_ratio, and C=np.inf for no penalty."
             warnings.warn(message, FutureWarning, stacklevel=2)
-        # The engine checks the rows that it reads: all of them, unless some weigh nothing.
-        is_weighted = sample_weight is not None or isinstance(self.class_weight, dict)
-        X, y = validate_data(
-            self, X, y, accept_sparse="csr", dtype=float, order="C", ensure_all_finite=is_weighted
-        )
+        X, self.classes_, labels = read_training(self, X, y, accept_sparse="csr")
         X = X.toarray() if sparse.issparse(X) else X
-        check_classification_targets(y)
-        self.classes_ = np.unique(y)
-        labels = np.searchsorted(self.classes_, y)
         weights = None if sample_weight is None else _check_sample_weight(sample_weight, X)
         if isinstance(self.class_weight, dict):
-            by_class = compute_class_weight(self.class_weight, classes=self.classes_, y=y)
+            by_class = compute_class_weight(
+                self.class_weight, classes=self.classes_, y=self.classes_
+            )
             settings = settings._replace(class_weight=tuple(by_class))
 
         fold = Fold.of(Dataset(X, labels, len(self.classes_), weights))

@@ -3,9 +3,7 @@
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import (
     _check_sample_weight,
     check_consistent_length,
@@ -13,30 +11,17 @@ from sklearn.utils.validation import (
     validate_data,
 )
 
-from foldwise.errors import InputError
 from foldwise.features import Levels, check_features
+from foldwise.inputs import read_classes
 from foldwise_engine.data import Dataset
-from foldwise_engine.jit import Floats, Ints
-
-
-def _encode_classes(y: Any) -> tuple[Any, Ints]:
-    """Text is hashed, because sorting it would take longer than some fits."""
-    is_text = y.dtype == object
-    check_classification_targets(y[:1] if is_text else y)
-    if not is_text:
-        return np.unique(y, return_inverse=True)
-    labels, classes = pd.factorize(y, sort=True)
-    if labels.min() < 0:
-        raise InputError("y has a missing label. Leave out the rows that have none.")
-    return classes, labels
+from foldwise_engine.jit import Floats
 
 
 class MixedClassifier(ClassifierMixin, BaseEstimator):
     """A frame's categorical columns are nominal, and NaN or an undeclared level is missing."""
 
     def _read_training(self, X: Any, y: Any, sample_weight: Any) -> Dataset:
-        y = validate_data(self, y=y)
-        classes, labels = _encode_classes(y)
+        classes, labels = read_classes(y)
         self._levels = Levels.of(X)
         values = check_features(X, self._levels)
         validate_data(self, X if hasattr(X, "columns") else values, skip_check_array=True)

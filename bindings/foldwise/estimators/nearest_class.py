@@ -7,10 +7,10 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import gen_even_slices
 from sklearn.utils._param_validation import StrOptions
-from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
 from foldwise.cores import count_jobs
+from foldwise.inputs import read_rows, read_training
 from foldwise_engine.jit import Floats
 from foldwise_engine.learners.nearest_class import (
     Average,
@@ -52,16 +52,14 @@ class NearestClassClassifier(ClassifierMixin, BaseEstimator):
     def fit(self, X: Any, y: Any) -> Self:
         """Store the training rows: X of shape (n_samples, n_features), y of shape (n_samples,)."""
         self._validate_params()
-        X, y = validate_data(self, X, y, dtype=np.float64)
-        check_classification_targets(y)
-        self.classes_, labels = np.unique(y, return_inverse=True)
+        X, self.classes_, labels = read_training(self, X, y)
         self._classes = group_classes(X, labels, len(self.classes_), self.standardise)
         return self
 
     def class_distances(self, X: Any) -> Floats:
         """The average distance from each row to each class: (n_samples, n_classes)."""
         check_is_fitted(self, "_classes")
-        X = validate_data(self, X, dtype=np.float64, reset=False)
+        X = read_rows(self, X)
         distances, widths = np.empty((len(X), len(self.classes_))), np.array(X.shape[1:])
 
         def measure(rows: slice, worker: Worker) -> None:

@@ -8,6 +8,7 @@ from typing import Any
 import joblib
 import numpy as np
 from sklearn.base import clone
+from sklearn.utils import check_random_state
 from sklearn.utils.multiclass import type_of_target
 
 from foldwise.errors import InputError
@@ -51,9 +52,15 @@ class Task:
         rows = np.arange(len(self.labels))  # Indexing checks bounds, and accepts masks.
         return [Split(rows[train], rows[test]) for train, test in self.folds]
 
+    @cached_property
+    def random_seed(self) -> int:
+        """One draw for all unseeded candidates, so that they can share their work."""
+        return int(check_random_state(None).randint(2**31 - 1))
+
     def digest(self, *plan: Any) -> str:
         """Identifies the task and a plan on it, for a checkpoint."""
         inputs = clone(self.estimator), self.X, self.y, self.folds, self.fit_params
+        plan += (vars(self).get("random_seed"),)  # Drawn only if some candidate is unseeded.
         try:
             return joblib.hash((inputs, plan))
         except PicklingError as error:

@@ -2,31 +2,24 @@
 
 from typing import Any
 
-import numpy as np
 from sklearn.feature_selection import SelectorMixin
-from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import (
     check_consistent_length,
     check_is_fitted,
-    column_or_1d,
     validate_data,
 )
 
-from foldwise.errors import InputError
 from foldwise.features import Levels, check_features
+from foldwise.inputs import read_classes
 from foldwise_engine.data import Dataset
 from foldwise_engine.fold import Fold
 
 
 def read_fold(X: Any, y: Any, allow_sparse: bool = False) -> Fold:
     """All rows as training rows, with a frame's categorical columns as nominal features."""
-    if y is None:
-        raise InputError("This selector requires y to be passed, but the target y is None.")
-    levels, y = Levels.of(X), column_or_1d(y, warn=True)
+    levels, (classes, labels) = Levels.of(X), read_classes(y)
     values = check_features(X, levels, allow_sparse)
     check_consistent_length(values, y)
-    check_classification_targets(y)
-    classes, labels = np.unique(y, return_inverse=True)
     counts = None if levels is None else levels.counts()
     return Fold.of(Dataset(values, labels, len(classes), levels=counts))
 

@@ -7,9 +7,9 @@ import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.feature_selection import SelectorMixin
 from sklearn.utils._param_validation import Interval, StrOptions
-from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
+from foldwise.inputs import read_training
 from foldwise.selectors.forcing import Force, resolve_forced
 from foldwise_engine.data import Dataset
 from foldwise_engine.fold import Fold
@@ -73,9 +73,7 @@ class StepwiseSelector(SelectorMixin, BaseEstimator):
             Two classes or more.
         """
         self._validate_params()
-        X, y = validate_data(self, X, y, dtype=np.float64, order="C")
-        check_classification_targets(y)
-        classes, labels = np.unique(y, return_inverse=True)
+        X, classes, labels = read_training(self, X, y)
         force = resolve_forced(self.force, X.shape[1], getattr(self, "feature_names_in_", None))
         fold, k = Fold.of(Dataset(X, labels, len(classes))), int(self.n_features_to_select)
         path = Threads(1).call(

@@ -15,10 +15,9 @@ import numpy as np
 from foldwise_engine.data import ALL, Dataset, Split
 from foldwise_engine.fold import Fold
 from foldwise_engine.jit import Floats, Ints
-from foldwise_engine.learners.svm.batch import SVM, Problem, lay_out
+from foldwise_engine.learners.svm.batch import SVM, Problem, lay_out, weigh_rows
 from foldwise_engine.learners.svm.jobs import Settings, make_chains, resolve
 from foldwise_engine.learners.svm.scratch import make_scratch
-from foldwise_engine.learners.weights import weigh_classes
 from foldwise_engine.plan import Batch, Ranking, Selection, Step
 from foldwise_engine.results import FitError, Fits, Unsupported
 from foldwise_engine.selection.forced import locate_forced
@@ -61,16 +60,6 @@ def _densify(fold: Fold) -> Fold:
     return Fold.of(data, Split(*np.split(np.arange(len(rows)), [len(fold.train)])))
 
 
-def _weigh_rows(fold: Fold, problem: Problem, svm: Settings) -> Floats:
-    by_class = weigh_classes(svm.class_weight, fold.labels[fold.train], fold.n_classes)
-    if not (by_class[problem.classes] > 0).all():
-        raise FitError("Every class needs a positive class weight.")
-    bounds = np.zeros(len(problem.points.depths))
-    by_row = 1.0 if fold.weights is None else fold.weights[problem.rows]
-    bounds[problem.places] = by_class[fold.labels[problem.rows]] * by_row
-    return bounds
-
-
 def _prepare_weights(problem: Problem, is_forced: np.ndarray) -> Weights:
     panels, width = problem.points.panels, len(is_forced)
     features = aligned(width, problem.points.starts[-1], zeroed=False)
@@ -100,7 +89,10 @@ def eliminate(fold: Fold, svm: Settings, widths: Ints, forced: Ints, worker: Wor
         points, n_classes = problem.points, len(problem.classes)
         n_rows = len(points.depths)
         if multipliers is None:
-            bounds, multipliers = _weigh_rows(fold, problem, svm), aligned(2, n_classes - 1, n_rows)
+            bounds, multipliers = (
+                weigh_rows(fold, svm.class_weight, problem),
+                aligned(2, n_classes - 1, n_rows),
+            )
         end = np.count_nonzero(4 * widths > len(left)) if len(left) > _WIDE else len(drops)
         planned = drops[done:end]
         shape = len(planned), n_classes * (n_classes - 1) // 2, points.starts[-1] - n_rows

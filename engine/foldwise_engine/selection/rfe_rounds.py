@@ -10,7 +10,7 @@ from foldwise_engine.jit import Floats, Ints, kernel, subroutine
 from foldwise_engine.learners.svm.dual import extremes
 from foldwise_engine.learners.svm.fit import fit_pair, recompute, rescale
 from foldwise_engine.learners.svm.hybrid import SMO_WORK, Solver, allow
-from foldwise_engine.learners.svm.path import Scratch, _make_pair, kernel_of
+from foldwise_engine.learners.svm.path import Scratch, kernel_of, make_pair
 from foldwise_engine.learners.svm.row_cache import CHUNK, accumulate, fetch, forget
 from foldwise_engine.learners.svm.working_set import Pair
 from foldwise_engine.selection.downdate import downdate_block, downdate_rows, forget_block
@@ -76,7 +76,7 @@ def _refit_pairs(
     index, moved, size = 0, 0.0, 0.0
     for first in range(n_classes):
         for second in range(first + 1, n_classes):
-            pair = _make_pair(scratch.cache.points.starts, first, second, scratch.rows)
+            pair = make_pair(scratch.cache.points.starts, first, second, scratch.rows)
             if n_classes > 2:
                 forget_block(scratch)
             for t in range(0, pair.size, LANES):
@@ -108,7 +108,7 @@ def run_rounds(
     is_in_place = len(scratch.block.members) == 0
     forget(cache)
     if is_in_place:
-        rows = _make_pair(starts, 0, 1, scratch.rows).rows
+        rows = make_pair(starts, 0, 1, scratch.rows).rows
         for t in range(0, n_rows, CHUNK):
             for segment in range(2):
                 fetch(cache, kernel_of(job), rows[t : min(t + CHUNK, n_rows)], segment)

@@ -13,6 +13,7 @@ from foldwise.dose.formats.curves import Column, Declared, Entry, build_dvh
 from foldwise.dose.formats.headings import PATIENT_ID
 from foldwise.dose.histogram import DVH
 from foldwise.errors import InputError
+from foldwise.tables.formats.matlab import load_matlab
 
 PREFIX = "dvh_"
 FOLLOW_UP = ("TimeAxis", "PatientStatus")  # Not known at planning, so they would leak.
@@ -46,11 +47,11 @@ def read_drees_variables(path: Path) -> pd.DataFrame:
 
 
 def _records(path: Path) -> Iterator[tuple[str, dict[str, Any]]]:
-    from scipy.io import loadmat
-
     try:
-        contents = loadmat(path, simplify_cells=True, variable_names=["ddbs", "dBase"])
-    except Exception as error:  # Damage surfaces as almost any exception.
+        contents = load_matlab(
+            path.read_bytes(), simplify_cells=True, variable_names=["ddbs", "dBase"]
+        )
+    except ValueError as error:
         raise InputError(
             "This MATLAB file is damaged, cut off or in format 7.3. Save it again with -v7."
         ) from error

@@ -15,18 +15,16 @@ from foldwise.selectors.discrete import (
     describe_chi2,
     information_gain,
 )
-from foldwise.selectors.forcing import read_forced_places, require_room
-from foldwise.selectors.k_best import SelectKBest
+from foldwise.selectors.forcing import read_forced_places
 from foldwise_engine.fold import Fold
 from foldwise_engine.jit import Floats
-from foldwise_engine.results import FitError, Unsupported
+from foldwise_engine.results import FitError
 from foldwise_engine.selection.cfs import BestSubset
 from foldwise_engine.selection.chi2 import MergeIntervals
 from foldwise_engine.selection.contingency import chi_squared_scores, gain_scores
 from foldwise_engine.selection.filters import Score
-from foldwise_engine.selection.forced import ForcedTop
 
-_SCORES: dict[object, Score] = {information_gain: gain_scores, chi_squared: chi_squared_scores}
+TAKING_GAPS: dict[object, Score] = {information_gain: gain_scores, chi_squared: chi_squared_scores}
 
 
 def _find_gaps(fold: Fold) -> np.ndarray:
@@ -52,18 +50,6 @@ class _RefusingGaps:
         return self.score(fold)
 
 
-def _select_k_best(settings: Params, task: Task) -> ForcedTop:
-    # That module lists the scores of this one, among others.
-    from foldwise.model_selection.known.filters import _select_k_best as describe_plain
-
-    forced, plain = read_forced_places(settings["force"]), describe_plain(settings, task)
-    require_room(forced, plain.k)
-    score = _SCORES.get(settings["score_func"])
-    if score is None and task.levels is not None:
-        raise Unsupported("this score function does not read categorical columns as nominal")
-    return ForcedTop(plain.k, score or plain.score, forced)
-
-
 def _cfs(settings: Params, task: Task) -> BestSubset:
     return describe_cfs(settings, read_forced_places(settings["force"]))
 
@@ -73,8 +59,7 @@ def _chi2(settings: Params, task: Task) -> MergeIntervals:
 
 
 STEPS = {
-    SelectKBest: Known(_select_k_best, takes_nominal=True),
     CFS: Known(_cfs, takes_nominal=True),
     Chi2: Known(_chi2, takes_nominal=True),
 }
-SCORES: dict[object, Score] = {name: _RefusingGaps(score) for name, score in _SCORES.items()}
+SCORES: dict[object, Score] = {name: _RefusingGaps(score) for name, score in TAKING_GAPS.items()}

@@ -10,10 +10,14 @@ from foldwise.errors import InputError
 from foldwise.model_selection.known import discrete, signature
 from foldwise.model_selection.known.entry import Known, Params
 from foldwise.model_selection.task import Task
+from foldwise.selectors import k_best
+from foldwise.selectors.forcing import read_forced_places, require_room
 from foldwise_engine.data import ALL
 from foldwise_engine.fold import Fold
 from foldwise_engine.jit import Floats
+from foldwise_engine.results import Unsupported
 from foldwise_engine.selection.filters import Top, f_scores
+from foldwise_engine.selection.forced import ForcedTop
 
 _SCORES = {f_classif: f_scores} | discrete.SCORES | signature.SCORES
 
@@ -36,4 +40,16 @@ def _select_k_best(settings: Params, task: Task) -> Top:
     return Top(ALL if k == "all" else int(k), score)
 
 
-STEPS = {SelectKBest: Known(_select_k_best)}
+def _own_select_k_best(settings: Params, task: Task) -> ForcedTop:
+    forced, plain = read_forced_places(settings["force"]), _select_k_best(settings, task)
+    require_room(forced, plain.k)
+    score = discrete.TAKING_GAPS.get(settings["score_func"])
+    if score is None and task.levels is not None:
+        raise Unsupported("this score function does not read categorical columns as nominal")
+    return ForcedTop(plain.k, score or plain.score, forced)
+
+
+STEPS = {
+    SelectKBest: Known(_select_k_best),
+    k_best.SelectKBest: Known(_own_select_k_best, takes_nominal=True),
+}

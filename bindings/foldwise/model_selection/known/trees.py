@@ -23,9 +23,8 @@ from foldwise_engine.results import Unsupported
 def _describe(settings: Params, task: Task, follows_weka: bool) -> Forest:
     if name := find_lacking(settings):
         raise Unsupported(f"the engine's forest lacks {name}={settings[name]!r}")
-    seed = draw_seed(deepcopy(settings["random_state"]))  # As a clone would.
-    if settings["random_state"] is None:  # One draw for the search, so that forests can be shared.
-        seed = vars(task).setdefault("forest_seed", seed)
+    state = settings["random_state"]  # A copy, as a clone would have.
+    seed = task.random_seed if state is None else draw_seed(deepcopy(state))
     return describe_forest(settings, task.classes, seed, follows_weka)
 
 

@@ -1,6 +1,7 @@
 """MATLAB files. A vector is a column, and a matrix X gives the columns X1, X2 and so on."""
 
 import io
+import json
 import math
 import pickle
 import subprocess
@@ -23,8 +24,9 @@ from foldwise.tables.wording import listing
 
 WAY_OUT = "Save its variables again as plain arrays, with the option -v7."
 LOADER = """
-import io, pickle, sys, scipy.io
-pickle.dump(scipy.io.loadmat(io.BytesIO(sys.stdin.buffer.read())), sys.stdout.buffer)
+import io, json, pickle, sys, scipy.io
+contents = scipy.io.loadmat(io.BytesIO(sys.stdin.buffer.read()), **json.loads(sys.argv[1]))
+pickle.dump(contents, sys.stdout.buffer)
 """
 
 
@@ -34,7 +36,7 @@ def read_matlab(source: str, data: bytes, request: Request) -> Sheet:
     with refusing_damage(source, "a MATLAB file", WAY_OUT):
         n_cells = sum(math.prod(shape) for _, shape, _ in whosmat(io.BytesIO(data)))
         require_room(source, n_cells * CELL_BYTES)
-        arrays = dict(_matrices(_load(data).items()))
+        arrays = dict(_matrices(load_matlab(data).items()))
     if not arrays:
         raise InputError(f"{source} holds no vectors or matrices. {WAY_OUT}")
     if request.transpose:
@@ -55,9 +57,11 @@ def read_matlab(source: str, data: bytes, request: Request) -> Sheet:
     return replace(sheet_of_arrays(source, names, blocks), notes=notes, is_upright=True)
 
 
-def _load(data: bytes) -> dict[str, Any]:
+def load_matlab(data: bytes, **options: Any) -> dict[str, Any]:
     """Load in another process, because one wrong byte can crash SciPy's reader outright."""
-    child = subprocess.run([sys.executable, "-P", "-c", LOADER], input=data, capture_output=True)
+    child = subprocess.run(
+        [sys.executable, "-P", "-c", LOADER, json.dumps(options)], input=data, capture_output=True
+    )
     if child.returncode:
         raise ValueError("it is damaged or cut off")
     return pickle.loads(child.stdout)

@@ -10,9 +10,9 @@ from typing import NamedTuple
 import numpy as np
 
 from foldwise_engine.cancel import is_raised
+from foldwise_engine.exponential import exp2
 from foldwise_engine.jit import Floats, Ints, subroutine
 from foldwise_engine.learners.logistic.design import Design
-from foldwise_engine.learners.svm.gram import _exp2
 from foldwise_engine.simd import (
     LANES,
     Vector,
@@ -70,7 +70,7 @@ def _binomial(scores: Floats, targets: Floats, weights: Floats, variances: Float
     for t in range(0, len(weights), LANES):
         away, weight = fma(-2.0, load(targets, t), 1.0), load(weights, t)
         error = away * load(scores, t)
-        odds = _exp2(-_LOG2_E * absolute(error))
+        odds = exp2(-_LOG2_E * absolute(error))
         likelier = 1.0 / (1.0 + odds)
         loss = fma(weight, maximum(0.0, error) + _log1p(odds), loss)
         store(scores, t, weight * away * likelier * where(error > 0.0, 1.0, odds))
@@ -89,7 +89,7 @@ def _multinomial(scores: Floats, targets: Floats, weights: Floats, chances: Floa
         right = wrong = splat(0.0)  # Kept apart, so that a small residual keeps its digits.
         for c in range(len(targets)):
             gap, target = load(scores, (c, t)) - top, load(targets, (c, t))
-            odds = _exp2(_LOG2_E * gap)
+            odds = exp2(_LOG2_E * gap)
             store(chances, (c, t), odds)
             right, wrong = fma(target, odds, right), fma(1.0 - target, odds, wrong)
             loss = loss - weight * target * gap

@@ -9,8 +9,8 @@ import math
 
 import numpy as np
 
+from foldwise_engine.exponential import exp2
 from foldwise_engine.jit import Floats, Ints, kernel, read_only, subroutine
-from foldwise_engine.learners.svm.gram import _exp2
 from foldwise_engine.simd import (
     LANES,
     Vector,
@@ -77,7 +77,7 @@ def _raise(x: Vector, power: float) -> Vector:
             product = product * x
         return product
     exponent = power * _log2(x)
-    return where(exponent < -900.0, 0.0, where(exponent < 1023.0, _exp2(exponent), np.inf))
+    return where(exponent < -900.0, 0.0, where(exponent < 1023.0, exp2(exponent), np.inf))
 
 
 @subroutine

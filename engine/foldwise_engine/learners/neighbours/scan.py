@@ -12,8 +12,8 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 from foldwise_engine.cancel import is_raised
 from foldwise_engine.jit import Floats, Ints, kernel, read_only
 from foldwise_engine.learners.neighbours.distances import extend, pack
-from foldwise_engine.learners.neighbours.shortlist import FARTHEST, Shortlists, lane_bits, offer
-from foldwise_engine.simd import LANES, load, minimum, splat, store
+from foldwise_engine.learners.neighbours.shortlist import FARTHEST, Shortlists, offer
+from foldwise_engine.simd import LANES, lane_bits, load, minimum, splat, store
 from foldwise_engine.workers import Worker
 
 _TILE_CELLS = 1 << 14  # Values that stay in cache while every query passes over them.

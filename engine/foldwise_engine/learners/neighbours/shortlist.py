@@ -1,12 +1,9 @@
 """The nearest rows found so far for each query."""
 
 import sys
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from llvmlite import ir
-from numba import types
-from numba.extending import intrinsic
 
 from foldwise_engine.jit import Floats, Ints, subroutine
 from foldwise_engine.learners.neighbours.distances import TIE
@@ -29,16 +26,6 @@ class Shortlists(NamedTuple):
 
     def part(self, start: int, stop: int) -> "Shortlists":
         return Shortlists(self.keys[start:stop], self.rows[start:stop], self.spill[start:stop])
-
-
-@intrinsic
-def lane_bits(typing: Any, mask: Any) -> Any:
-    """A comparison of vectors as an integer, with lane 0 in the lowest bit."""
-
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.zext(builder.bitcast(values[0], ir.IntType(LANES)), ir.IntType(64))
-
-    return types.int64(mask), generate
 
 
 @subroutine

@@ -13,10 +13,11 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 from foldwise_engine.cancel import is_raised
 from foldwise_engine.jit import Floats, Ints, kernel, read_only, subroutine
 from foldwise_engine.learners.neighbours.distances import TIE, add_gap, pack
-from foldwise_engine.learners.neighbours.shortlist import FARTHEST, Shortlists, lane_bits, offer
+from foldwise_engine.learners.neighbours.shortlist import FARTHEST, Shortlists, offer
 from foldwise_engine.simd import (
     LANES,
     absolute,
+    lane_bits,
     lane_numbers,
     load,
     maximum,

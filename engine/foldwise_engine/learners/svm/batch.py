@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
+from foldwise_engine.data import ClassWeight
 from foldwise_engine.fold import Fold
 from foldwise_engine.jit import Floats, Ints
 from foldwise_engine.learners.svm.gram import Points
@@ -68,9 +69,9 @@ def lay_out(fold: Fold, chain: Chain, worker: Worker) -> Problem:
     return Problem(points, classes, order[places], places, centre)
 
 
-def weigh_rows(fold: Fold, chain: Chain, problem: Problem) -> Floats:
+def weigh_rows(fold: Fold, class_weight: ClassWeight, problem: Problem) -> Floats:
     """Each of the solver's rows' share of C, which is 0 for padding."""
-    by_class = weigh_classes(chain.class_weight, fold.labels[fold.train], fold.n_classes)
+    by_class = weigh_classes(class_weight, fold.labels[fold.train], fold.n_classes)
     if not (by_class[problem.classes] > 0).all():
         raise FitError("Every class needs a positive class weight.")
     weights = np.zeros(len(problem.points.depths))
@@ -111,7 +112,7 @@ def solve(fold: Fold, chain: Chain, worker: Worker) -> tuple[Problem, np.ndarray
     problem, jobs = prepare(fold, chain, worker), resolve(chain.jobs, fold)
     if chain.geometry == PRECOMPUTED:
         jobs["width"] = 0
-    weights = weigh_rows(fold, chain, problem)
+    weights = weigh_rows(fold, chain.class_weight, problem)
     return problem, jobs, solve_points(problem.points, jobs, weights, worker)
 
 

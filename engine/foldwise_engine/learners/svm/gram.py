@@ -10,12 +10,11 @@ import math
 from typing import NamedTuple
 
 from foldwise_engine.cancel import is_raised
+from foldwise_engine.exponential import exp2
 from foldwise_engine.jit import Floats, Ints, kernel, subroutine
 from foldwise_engine.simd import (
     LANES,
-    Vector,
     absolute,
-    add_to_exponent,
     fma,
     load,
     maximum,
@@ -31,8 +30,6 @@ DENSE, SPARSE, GIVEN = range(3)
 BAND = 2 * LANES  # Rows that a thread measures at a time.
 
 _LOG2_E = math.log2(math.e)
-_ROUNDER = 1.5 * 2.0**52  # Adding this leaves the nearest integer in the low bits.
-_SMALLEST_EXPONENT = -900.0  # Keeps products clear of subnormal numbers, which are slow.
 _TILE_BYTES = 1 << 18
 
 
@@ -67,34 +64,16 @@ class Points(NamedTuple):
 
 
 @subroutine
-def _exp2(x: Vector) -> Vector:
-    """2**x for x <= 0, to about one unit in the last place. NumPy's would cost a memory pass."""
-    x = maximum(_SMALLEST_EXPONENT, x)
-    rounded = x + _ROUNDER
-    f = x - (rounded - _ROUNDER)
-    # A Chebyshev fit of (2**f - 1) / f on [-1/2, 1/2].
-    p = fma(4.4549605981865186e-10, f, 7.072585949269223e-09)
-    p = fma(
-        fma(fma(p, f, 1.0178062445845774e-07), f, 1.321544258792169e-06), f, 1.525273382983612e-05
-    )
-    p = fma(
-        fma(fma(p, f, 1.540353044173605e-04), f, 1.3333558146416936e-03), f, 9.618129107606888e-03
-    )
-    p = fma(fma(fma(p, f, 0.0555041086648216), f, 0.24022650695910097), f, 0.6931471805599453)
-    return add_to_exponent(fma(p, f, 1.0), rounded)
-
-
-@subroutine
 def _apply(kernel: Kernel, measures: Floats, out: Floats, start: int, stop: int) -> None:
     """Turn a stretch of one row of measures into kernel values."""
     if kernel.kind == RBF:
         rate = -kernel.gamma * _LOG2_E
         for t in range(start, stop, LANES):
-            store(out, t, _exp2(rate * load(measures, t)))
+            store(out, t, exp2(rate * load(measures, t)))
     elif kernel.kind == SIGMOID:
         for t in range(start, stop, LANES):
             x = fma(kernel.gamma, load(measures, t), kernel.coef0)
-            decay = _exp2(-2.0 * _LOG2_E * absolute(x))
+            decay = exp2(-2.0 * _LOG2_E * absolute(x))
             store(out, t, where(x < 0.0, decay - 1.0, 1.0 - decay) / (1.0 + decay))
     else:
         for t in range(start, stop, LANES):

@@ -61,7 +61,7 @@ def kernel_of(job: np.void) -> Kernel:
 
 
 @subroutine
-def _make_pair(starts: Ints, first: int, second: int, rows: Ints) -> Pair:
+def make_pair(starts: Ints, first: int, second: int, rows: Ints) -> Pair:
     split = starts[first + 1] - starts[first]
     size = split + starts[second + 1] - starts[second]
     first_row, second_row = starts[first], starts[second] - split
@@ -139,7 +139,7 @@ def solve_jobs(jobs: np.ndarray, weights: Floats, scratch: Scratch, out: Solutio
             for second in range(first + 1, n_classes):
                 if is_raised(cache.cancel):
                     return
-                pair = _make_pair(cache.points.starts, first, second, scratch.rows)
+                pair = make_pair(cache.points.starts, first, second, scratch.rows)
                 if len(scratch.block.members) == 0:
                     fetch_all(cache, function)
                     for t in range(pair.size):

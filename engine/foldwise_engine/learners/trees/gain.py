@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from foldwise_engine.jit import Floats, Ints, subroutine
-from foldwise_engine.learners.trees.marks import BLOCK, drain, inlined, mark
+from foldwise_engine.jit import Floats, Ints, inlined, subroutine
+from foldwise_engine.learners.trees.marks import BLOCK, drain, mark
 from foldwise_engine.learners.trees.nodes import Records
 from foldwise_engine.learners.trees.ranks import Codes, Ranked
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from foldwise_engine.cancel import is_raised
-from foldwise_engine.jit import Flags, Floats, Ints, kernel, subroutine
+from foldwise_engine.jit import Flags, Floats, Ints, inlined, kernel, subroutine
 from foldwise_engine.learners.trees.gain import ENTROPY, Search, Survey, survey, term
 from foldwise_engine.learners.trees.growth import (
     FULL,
@@ -20,7 +20,6 @@ from foldwise_engine.learners.trees.growth import (
     plant,
     split,
 )
-from foldwise_engine.learners.trees.marks import inlined
 from foldwise_engine.learners.trees.nodes import Trees
 from foldwise_engine.learners.trees.ranks import Codes, Ranked
 

@@ -8,8 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from foldwise_engine.jit import Floats, Ints, subroutine
-from foldwise_engine.learners.trees.marks import inlined
+from foldwise_engine.jit import Floats, Ints, inlined, subroutine
 from foldwise_engine.learners.trees.nodes import Records, Trees
 from foldwise_engine.learners.trees.ranks import Ranked
 

@@ -7,16 +7,9 @@ from llvmlite import ir
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 
-from foldwise_engine.jit import Function, Ints, subroutine
+from foldwise_engine.jit import Ints, inlined
 
 BLOCK = 64  # Marks in a word.
-
-
-def inlined(function: Function) -> Function:
-    """A subroutine for inner loops, where passing its arrays would cost more than its work."""
-    compiled: Any = subroutine(function)
-    compiled.targetoptions["forceinline"] = True
-    return compiled
 
 
 @intrinsic

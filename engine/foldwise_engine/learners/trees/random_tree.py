@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from foldwise_engine.cancel import is_raised
-from foldwise_engine.jit import Floats, Ints, kernel, subroutine
+from foldwise_engine.jit import Floats, Ints, inlined, kernel, subroutine
 from foldwise_engine.learners.trees.gain import Search, Survey, survey
 from foldwise_engine.learners.trees.growth import (
     FULL,
@@ -21,7 +21,6 @@ from foldwise_engine.learners.trees.growth import (
     plant,
     split,
 )
-from foldwise_engine.learners.trees.marks import inlined
 from foldwise_engine.learners.trees.nodes import Records, Trees, branch_of
 from foldwise_engine.learners.trees.ranks import Ranked
 from foldwise_engine.learners.trees.sampling import (

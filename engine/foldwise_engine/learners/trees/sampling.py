@@ -4,8 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from foldwise_engine.jit import Floats, Ints, kernel
-from foldwise_engine.learners.trees.marks import inlined
+from foldwise_engine.jit import Floats, Ints, inlined, kernel
 
 
 class Sampling(NamedTuple):
