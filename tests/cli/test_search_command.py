@@ -73,7 +73,7 @@ def test_threads_change_no_byte(frame, tmp_path):
     outputs = []
     for jobs in "13":
         search(frame, "--jobs", jobs)
-        outputs.append([path.read_bytes() for path in sorted((tmp_path / "out").iterdir())])
+        outputs.append([path.read_bytes() for path in sorted((tmp_path / "out").rglob("*.*"))])
     assert outputs[0] == outputs[1]
 
 

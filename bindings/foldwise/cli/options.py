@@ -8,6 +8,8 @@ import click
 
 Decorator = Callable[[Any], Any]
 
+TABLE_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+
 
 def stack(*options: Decorator) -> Decorator:
     def decorate(command: Any) -> Any:
@@ -68,6 +70,13 @@ def running_options(default_folder: str) -> Decorator:
     """What `run_study` takes."""
     return stack(
         click.option(
+            "--test",
+            type=TABLE_FILE,
+            multiple=True,
+            metavar="TABLE",
+            help="Validate the final model on these rows, read like the study's. Repeat to join.",
+        ),
+        click.option(
             "--out",
             type=click.Path(file_okay=False, path_type=Path),
             default=default_folder,
@@ -75,6 +84,7 @@ def running_options(default_folder: str) -> Decorator:
             help="The folder for the results. The same command resumes a run that stopped there.",
         ),
         click.option("--overwrite", is_flag=True, help="Replace another run's results there."),
+        click.option("--no-report", is_flag=True, help="Skip report.html and its figures."),
         click.option("--jobs", type=int, metavar="N", help="Threads.  [default: all cores]"),
         click.option(
             "--memory", metavar="SIZE", help="Such as 4GB.  [default: half the machine's]"

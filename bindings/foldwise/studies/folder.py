@@ -1,6 +1,7 @@
 """The output folder. One run uses it at a time, and another run's work is never lost unasked."""
 
 import json
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
@@ -9,11 +10,15 @@ from pathlib import Path
 import numpy as np
 
 from foldwise.errors import InputError
+from foldwise.models.storage import ARRAYS, HEADER
 from foldwise.running import CHECKPOINT, Running
 from foldwise_engine.checkpoint import Checkpoint
 
 SUMMARY = "summary.json"
 RESULTS = "results.csv"
+REPORT = "report.html"
+
+_OWN_FILE = re.compile(r"[\w-]+\.(csv|html)|figures/[\w-]+\.svg")
 
 
 @contextmanager
@@ -45,12 +50,24 @@ def claim(
 
 
 def _holds_other_results(folder: Path, fingerprint: str) -> bool:
-    if not any((folder / name).exists() for name in (SUMMARY, RESULTS)):
+    if not any((folder / name).exists() for name in (SUMMARY, RESULTS, REPORT, HEADER, ARRAYS)):
         return False
     try:
         return json.loads((folder / SUMMARY).read_bytes())["fingerprint"] != fingerprint
     except (OSError, ValueError, LookupError, TypeError):
         return True
+
+
+def replace_results(folder: Path, files: Mapping[str, str | bytes]) -> None:
+    """Write a run's files, and remove those of the last run that would pass for this one's."""
+    try:
+        listed = json.loads((folder / SUMMARY).read_bytes())["files"]
+        stale = [name for name in listed if _OWN_FILE.fullmatch(name) and name not in files]
+    except (OSError, ValueError, LookupError, TypeError):
+        stale = []
+    write(folder, files)
+    for name in stale:
+        (folder / name).unlink(missing_ok=True)
 
 
 def write(folder: Path, files: Mapping[str, str | bytes]) -> None:

@@ -45,10 +45,14 @@ def describe_inputs(
             **options,
         },
     }
-    digest = hashlib.sha256(json.dumps([inputs, table.names]).encode())
+    return inputs | {"fingerprint": take_fingerprint(inputs, table)}
+
+
+def take_fingerprint(settings: Any, table: Table) -> str:
+    digest = hashlib.sha256(json.dumps([settings, table.names]).encode())
     for array in table.values, table.labels, table.groups:
-        digest.update(b"" if array is None else array.data)
-    return inputs | {"fingerprint": digest.hexdigest()[:16]}
+        digest.update(b"" if array is None else np.ascontiguousarray(array).data)
+    return digest.hexdigest()[:16]
 
 
 def describe_assessment(result: Assessment) -> dict[str, Any]:
