@@ -17,7 +17,8 @@ def scatter_classes(axes: Axes, points: Floats, labels: Ints, classes: Sequence[
     is_crowded = len(labels) > _MANY_ROWS
     handles = [
         axes.scatter(
-            *points[labels == label].T,
+            points[labels == label, 0],
+            points[labels == label, 1],
             s=7 if is_crowded else 22,
             color=COLOURS[label % len(COLOURS)],
             marker=_MARKERS[label % len(_MARKERS)],

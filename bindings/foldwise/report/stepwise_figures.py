@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import cycle
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -19,7 +20,12 @@ from foldwise_engine.procedures.model_order import INFORMATION
 _REGION_COLOURS = ("#b5d5e8", "#e8f2f8", "#fdf0e6", "#f4c7a6")
 _SHOWN_SETS = 8
 _LONGEST_SET = 64
-_ABOVE = {"loc": "lower left", "bbox_to_anchor": (0, 1), "borderaxespad": 0, "columnspacing": 1}
+_ABOVE: dict[str, Any] = {
+    "loc": "lower left",
+    "bbox_to_anchor": (0, 1),
+    "borderaxespad": 0,
+    "columnspacing": 1,
+}
 
 
 def name_classes(table: Table) -> list[str]:
@@ -83,9 +89,10 @@ def frequency_bars(frequency: pd.DataFrame) -> Figure:
 def svm_grid(grid: pd.DataFrame, metric: str) -> Figure:
     values = grid[metric].to_numpy().reshape(len(SIGMAS), len(COSTS))
     figure, axes = new_figure(HALF_WIDTH, 3.4, top=0.3)
-    image = axes.imshow(values, cmap=style.SEQUENTIAL, origin="lower", aspect="auto")
+    middle = (grid[metric].min() + grid[metric].max()) / 2
+    axes.imshow(values, cmap=style.SEQUENTIAL, origin="lower", aspect="auto")
     for (row, column), value in np.ndenumerate(values):
-        colour = style.INK if image.norm(value) > 0.55 else "white"
+        colour = style.INK if value > middle else "white"
         axes.text(column, row, f"{value:.2f}", ha="center", va="center", color=colour, size=7)
     axes.set_xticks(range(len(COSTS)), [f"{np.log10(cost):.0f}" for cost in COSTS])
     axes.set_yticks(range(len(SIGMAS)), [f"{sigma:g}" for sigma in SIGMAS])

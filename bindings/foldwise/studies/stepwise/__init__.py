@@ -67,5 +67,11 @@ def stepwise_study(
         has the other findings, and `tables` has them as data frames.
     """
     options = Options(order, max_order, entry, firth, bootstraps, as_published, endpoint)
-    own = {"options": options, "resampling": settings.get("resampling"), "dvhs": dvhs}
-    return call_study(partial(StepwiseStudy, **own, comparisons=compare), table, settings)
+    make_study = partial(
+        StepwiseStudy,
+        options=options,
+        resampling=settings.get("resampling"),
+        dvhs=dvhs,
+        comparisons=compare,
+    )
+    return call_study(make_study, table, settings)

@@ -67,13 +67,14 @@ def tabulate_orders(
     max_order = len(next(iter(resampled.values())))
     path = study.executor.call(lambda worker: forward_path(prepared, max_order, worker, criterion))
     reached, n_rows = count_useful(path.deviances), len(prepared.train)
+    deviances = path.deviances[:reached]
     return pd.DataFrame(
         {
             "order": np.arange(1, reached + 1),
             "enters": [names[column] for column in path.columns[:reached]],
             "chi_square": path.statistics[:reached],
             **{name: values[:reached] for name, values in resampled.items()},
-            **{name: penalise(path.deviances[:reached], n_rows, name) for name in INFORMATION},
+            **{str(name): penalise(deviances, n_rows, name) for name in INFORMATION},
         }
     )
 

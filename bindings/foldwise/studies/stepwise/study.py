@@ -115,8 +115,8 @@ class StepwiseStudy(Analysis):
         executor = replace(self.executor, checkpoint=checkpoint)
         study = replace(self._study, executor=executor, advance=advance).within("stepwise")
         table, options = self.table, self.options
-        prepared = self.prepare_all_rows(results.final._replace(steps=orders.PREPARATION))
         selected = self.prepare_all_rows(results.final)
+        prepared = self.prepare_all_rows(results.final._replace(steps=orders.PREPARATION))
         formula = fit_formula(table, selected, options.firth, self.executor)
         components = principal_components(table.values, _COMPONENTS)
         results.tables["spearman"] = spearman_matrix(table, selected.columns.tolist())
