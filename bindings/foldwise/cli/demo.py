@@ -25,4 +25,5 @@ def demo(**options: Any) -> None:
     )
     training = _BUNDLED / "hypothyroidism.csv.gz"
     reading = {"paths": training, "outcome": "outcome", "drop": _CODED_DIFFERENTLY}
+    options["test"] = options["test"] or [_BUNDLED / "hypothyroidism_external.csv.gz"]
     run_comparison(reading, _REPEATS, options)

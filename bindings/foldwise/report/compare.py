@@ -8,6 +8,7 @@ from matplotlib.figure import Figure
 
 from foldwise.report.section import Chart, Listing, Section
 from foldwise.report.style import BLUE, INK, ORANGE, SKY, new_figure, room_for
+from foldwise.report.wording import METRICS, capital
 from foldwise.studies.analysis import Results
 from foldwise.studies.compare import MEASURES, NO_SELECTOR, Best, contrast_published
 from foldwise.tables.wording import count
@@ -29,7 +30,7 @@ def _title(selector: str) -> str:
 
 
 def _metric(name: str) -> str:
-    return name.upper() if name in ("auc", "mcc") else name.replace("_", " ")
+    return "MCC" if name == "mcc" else METRICS[name]  # The full name would crowd the tables.
 
 
 def _classifier(settings: dict[str, Any]) -> str:
@@ -96,7 +97,7 @@ def _list_families(results: Results, selector: str) -> pd.DataFrame:
     if "top" in board and selector != NO_SELECTOR:
         frame["Top"] = board["top"]
     return frame.assign(
-        **{_metric(name): board[name].round(3) for name in MEASURES if name in board}
+        **{capital(_metric(name)): board[name].round(3) for name in MEASURES if name in board}
     )
 
 
@@ -108,7 +109,8 @@ def sections(results: Results) -> list[Section]:
     if found["selectors"]:
         caption = (
             f"The best {_metric(metric)} reached with each selector, pooled over folds, and the "
-            "candidate that reached it. A best of many is optimistic; the points correct for that."
+            "candidate that reached it. A best of many is optimistic; the points correct for that "
+            "within each selector, and the headline for the choice of selector too."
         )
         compared.parts.append(Chart("best_by_selector", _draw_best(found, metric), caption))
     if found["rankings"]:
@@ -140,7 +142,7 @@ def methods(results: Results) -> str:
     )
     text = (
         f"Following Oh et al. (2009), {count(n_sets, 'feature set')} "
-        f"({', '.join(map(_title, grid['selector']))}) were crossed with "
+        f"(selectors: {', '.join(map(_title, grid['selector']))}) were crossed with "
         f"{count(len(settings) // n_sets, 'classifier')}."
     )
     if "svm" in grid["model"]:

@@ -157,7 +157,7 @@ def sections(results: Results) -> list[Section]:
     if fitted.length > _LISTED:
         shown = f"The first {_LISTED} of the signature's {fitted.length:,} features"
     n_wrong = int((results.tables["votes"]["share_correct"] < 0.5).sum())
-    signature = [
+    signature: list[str | Chart | Listing] = [
         Listing(_list_signature(results), f"{shown} (signature.csv)."),
         Chart("heat_map", _draw_heat_map(results), f"{shown}, with a column for each sample."),
         Chart(
@@ -173,7 +173,7 @@ def sections(results: Results) -> list[Section]:
             "misclassified (votes.csv). A share of votes is not a probability.",
         ),
     ]
-    return [finding, Section("The signature", [*signature])]
+    return [finding, Section("The signature", signature)]
 
 
 def methods(results: Results) -> str:

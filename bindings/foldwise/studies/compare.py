@@ -1,5 +1,6 @@
 """The comparison of feature selectors and classifiers of Oh et al. (2009)."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any, NamedTuple
@@ -63,14 +64,14 @@ class Comparison(Analysis):
         executor: Executor,
         grid: Grid,
         as_published: bool = False,
-        comparisons: Any = (),
-        repeats: int = PAPER_REPEATS,
+        comparisons: Sequence[tuple[str, str]] = (),
+        default_repeats: int = PAPER_REPEATS,
     ) -> None:
         n_classes = len(table.classes)
         if protocol.metric is None and n_classes == 2:
             protocol = replace(protocol, metric="mcc")
         if protocol.repeats is None and protocol.resampling == "folds":
-            protocol = replace(protocol, repeats=repeats)
+            protocol = replace(protocol, repeats=default_repeats)
         settings, candidates = list_candidates(grid, len(table.names), n_classes, protocol.seed)
         options = {"grid": msgspec.to_builtins(grid), "as_published": as_published}
         super().__init__(table, settings, candidates, protocol, comparisons, executor, options)
@@ -188,7 +189,13 @@ def contrast_published(best: Best, honest: Assessment) -> str:
     )
 
 
-def compare_study(table: Table, *, as_published: bool = False, **options: Any) -> Results:
+def compare_study(
+    table: Table,
+    *,
+    as_published: bool = False,
+    compare: Sequence[tuple[str, str]] = (),
+    **options: Any,
+) -> Results:
     """Compare 32 feature sets and 48 classifiers by MCC, over 30 repeats of 10 folds.
 
     Features are selected inside each fold, and the estimate is corrected for the search.
@@ -199,6 +206,8 @@ def compare_study(table: Table, *, as_published: bool = False, **options: Any) -
         From `foldwise.read_table`.
     as_published : bool
         Also follow the paper: select on all rows, then report the best candidate. That leaks.
+    compare : sequence of (str, str)
+        Families to take paired differences of, such as ``("selector=cfs", "top=all")``.
     **options
         Settings of the grid, such as ``class_weight=3`` for the paper's 3:1 or ``top="1-5"``, and
         the keywords of `foldwise.assess` from `metric` on.
@@ -211,4 +220,6 @@ def compare_study(table: Table, *, as_published: bool = False, **options: Any) -
     """
     chosen = {name: options.pop(name) for name in Grid.__struct_fields__ if name in options}
     grid = read_grid(None, chosen, PAPER_GRID)
-    return call_study(Comparison, table, options, grid=grid, as_published=as_published)
+    return call_study(
+        Comparison, table, options, grid=grid, as_published=as_published, comparisons=compare
+    )

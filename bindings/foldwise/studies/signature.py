@@ -1,5 +1,6 @@
 """The gene signature of Saligan et al. (2014), with the whole procedure inside each split."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -78,7 +79,7 @@ class SignatureSearch(Analysis):
         executor: Executor,
         recipe: Recipe,
         as_published: bool = False,
-        comparisons: Any = (),
+        comparisons: Sequence[tuple[str, str]] = (),
     ) -> None:
         if len(table.classes) > 2:
             raise InputError(
