@@ -1,8 +1,10 @@
 """`foldwise stepwise` at the paper's size, against a statsmodels and scikit-learn script."""
 
+import os
 import subprocess
 import sys
 import time
+from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -27,6 +29,14 @@ def extrapolate(work, splits, every):
     return outputs, (time.perf_counter() - started) * len(splits) / len(some)
 
 
+def time_process(command, folder):
+    """With Python's bytecode cached, as it is for a user, whatever this environment says."""
+    cached = {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": str(folder / "bytecode")}
+    run = partial(subprocess.run, command, check=True, capture_output=True, env=os.environ | cached)
+    run()
+    return seconds(run)
+
+
 def test_stepwise_at_the_papers_size(tmp_path, benchmark, note):
     frame, path = reference.make_tumours(), tmp_path / "tumours.csv"
     frame.to_csv(path, index=False)
@@ -38,7 +48,8 @@ def test_stepwise_at_the_papers_size(tmp_path, benchmark, note):
     results = benchmark.pedantic(study, rounds=3, warmup_rounds=1)
     command = [Path(sys.executable).with_name("foldwise"), "stepwise", path, "--outcome", "failure"]
     command += ["--no-report", "--out", tmp_path / "out"]
-    whole = seconds(lambda: subprocess.run(command, check=True, capture_output=True))
+    whole = time_process(command, tmp_path)
+    imports = time_process([sys.executable, "-c", "import statsmodels.api, sklearn.svm"], tmp_path)
 
     found, left_out = (
         results.summary["stepwise"],
@@ -76,7 +87,7 @@ def test_stepwise_at_the_papers_size(tmp_path, benchmark, note):
     for name, theirs in scripts.items():
         note(
             f"  A one-thread script of {name}, extrapolated: {theirs:.0f} s; "
-            f"{theirs / whole:.0f}x the command, {theirs / inside:.0f}x in process."
+            f"{(theirs + imports) / whole:.0f}x as whole processes, {theirs / inside:.0f}x in process."
         )
-    if next(iter(scripts.values())) < TARGET * whole:
-        note("  The target is MISSED.")
+    if next(iter(scripts.values())) + imports < TARGET * whole:
+        note("  The target, which is for the whole command, is MISSED.")

@@ -10,7 +10,6 @@ from foldwise.cli.dvh import POSITIVE, _choice, _warnings_as_notes
 from foldwise.cli.options import number, protocol_options, running_options, stack, take_protocol
 from foldwise.cli.reading import reading_options
 from foldwise.errors import InputError
-from foldwise.tables.wording import listing
 
 _SILENT = "If a DVH file does not say."
 _DECLARED = ("form", "dose_unit", "volume_unit", "prescription")
@@ -100,6 +99,7 @@ def _read_dvhs(
 ) -> dict[str, Any]:
     """One structure's DVH for each patient who has it."""
     from foldwise.dose import read_cohort
+    from foldwise.tables.wording import listing
 
     with _warnings_as_notes():
         cohort = read_cohort(dvh, structures=structure, **reading)

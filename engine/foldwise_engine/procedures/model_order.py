@@ -14,8 +14,8 @@ from foldwise_engine.held_out import HeldOut
 from foldwise_engine.jit import Floats, Ints
 from foldwise_engine.metrics import Metric
 from foldwise_engine.plan import Batch, Ranking, Selection
-from foldwise_engine.results import Fits
-from foldwise_engine.selection.stepwise import Criterion, forward_path
+from foldwise_engine.results import FitError, Fits
+from foldwise_engine.selection.stepwise import Criterion, Path, forward_path
 from foldwise_engine.workers import Worker
 
 Information = Literal["aic", "bic"]
@@ -25,26 +25,8 @@ INFORMATION: tuple[Information, ...] = ("aic", "bic")
 COALESCED_SETS = 5
 INTERCHANGEABLE = 0.75  # A rank correlation above which one feature can stand in for another.
 
+_PATH = "forward path"
 _SEPARATED = 2 * math.log(2)  # One row on the wrong side would add at least this much deviance.
-
-
-def _fit_prefixes(widths: Ints, fold: Fold, worker: Worker) -> Fits:
-    count = min(int(widths.max()), len(fold.columns))
-    ranked = replace(fold, columns=fold.columns[:count])
-    path = forward_path(ranked, count, worker, "likelihood_ratio", force=tuple(range(count)))
-    fits = path.models.fits(ranked.take(fold.test))
-    return Fits(*(part[np.minimum(widths, count) - 1] for part in fits))
-
-
-class LogisticPrefixes(NamedTuple):
-    """Plain logistic regression, with every prefix of a forward selection in one kernel call."""
-
-    output: Literal["logit"] = "logit"
-
-    @staticmethod
-    def make_batches(members: Sequence[tuple[int, int, Any]], n_rows: int) -> Iterator[Batch]:
-        candidates, widths = np.array([member[:2] for member in members]).T
-        yield Batch(candidates, partial(_fit_prefixes, widths))
 
 
 def penalise(deviances: Floats, n_rows: int, information: Information) -> Floats:
@@ -66,7 +48,29 @@ class StepwiseUntilSeparated(Ranking):
 
     def apply(self, fold: Fold, worker: Worker) -> Fold:
         path = forward_path(fold.in_table_order(), self.k, worker, self.criterion)
-        return replace(fold, columns=path.columns[: count_useful(path.deviances)])
+        selected = replace(fold, columns=path.columns[: count_useful(path.deviances)])
+        selected.memo.get(_PATH, lambda: path)
+        return selected
+
+
+def _score_prefixes(widths: Ints, fold: Fold, worker: Worker) -> Fits:
+    def refuse() -> Path:
+        raise FitError("LogisticPrefixes must come straight after StepwiseUntilSeparated.")
+
+    path = fold.memo.get(_PATH, refuse)
+    fits = path.models.fits(replace(fold, columns=path.columns).take(fold.test))
+    return Fits(*(part[np.minimum(widths, len(fold.columns)) - 1] for part in fits))
+
+
+class LogisticPrefixes(NamedTuple):
+    """The plain logistic models that `StepwiseUntilSeparated` has already fitted on its way."""
+
+    output: Literal["logit"] = "logit"
+
+    @staticmethod
+    def make_batches(members: Sequence[tuple[int, int, Any]], n_rows: int) -> Iterator[Batch]:
+        candidates, widths = np.array([member[:2] for member in members]).T
+        yield Batch(candidates, partial(_score_prefixes, widths))
 
 
 @dataclass(frozen=True)
