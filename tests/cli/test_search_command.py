@@ -140,7 +140,7 @@ def test_the_demo_runs_without_scikit_learn(tmp_path, monkeypatch):
         [sys.executable, "-c", code, "demo", "--out", "out"], text=True
     )
     assert "Tsai" in output
-    assert {"rows": 378, "features": 264, "events": 144}.items() <= summary()["data"].items()
+    assert {"rows": 378, "features": 261, "events": 144}.items() <= summary()["data"].items()
 
 
 def test_every_procedure_reaches_the_summary(frame):

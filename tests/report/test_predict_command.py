@@ -62,7 +62,7 @@ def test_three_classes_are_predicted_and_validated(cohort, run, search):
     assert (by_class.idxmax(axis=1) == "probability_" + found["predicted"]).all()
     accuracy = summary()["external"]["estimate"]["accuracy"]["value"]
     assert accuracy == pytest.approx((found["predicted"] == new["y"]).mean())
-    assert "the 0.33 of guessing" in Path("out/report.html").read_text("utf-8")
+    assert "0.33, which guessing" in Path("out/report.html").read_text("utf-8")
 
 
 @pytest.mark.parametrize("column", ["y", "d"])
@@ -89,6 +89,6 @@ def test_predict_overwrites_nothing_unasked(cohort, run, search):
     Path("mine.csv").write_text("mine")
     assert "exists" in run("predict out train.csv --out mine.csv").stderr
     assert Path("mine.csv").read_text() == "mine"
-    assert run("predict out train.csv --out mine.csv --overwrite").exit_code == 0
+    assert "optimistic" in run("predict out train.csv --out mine.csv --overwrite").stdout
     assert "to be read" in run("predict out train.csv --out train.csv --overwrite").stderr
     assert "model.json" in run("predict . train.csv").stderr

@@ -141,6 +141,7 @@ def mutate(array, generator):
 @pytest.mark.parametrize(
     "name", ["poly", "logistic", "knn", "nearest", "bayes", "tree", "signature"]
 )
+@pytest.mark.filterwarnings("ignore:overflow encountered")
 def test_altered_files_are_refused_or_give_probabilities(tmp_path, name):
     table, generator, outcomes = make_table(tmp_path), np.random.default_rng(1), Counter()
     save(tmp_path, table, LEARNERS[name])

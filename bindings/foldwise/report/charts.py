@@ -34,7 +34,7 @@ def _unit_square(x_label: str, y_label: str) -> tuple[Figure, Axes]:
 
 def _label(axes: Axes, x_label: str, y_label: str) -> None:
     """At fixed places, which spares measuring every tick."""
-    width, height = axes.bbox.size / axes.figure.dpi
+    width, height = np.divide(axes.bbox.size, axes.figure.dpi)
     axes.set(xlabel=x_label, ylabel=y_label)
     axes.xaxis.set_label_coords(0.5, -0.28 / height)
     axes.yaxis.set_label_coords(-0.44 / width, 0.5)

@@ -68,22 +68,24 @@ def _list_metrics(frame: pd.DataFrame, heading: str) -> pd.DataFrame:
 
 
 def _performance(results: Results, tables: Tables) -> Parts:
-    summary = results.summary
+    summary, is_search = results.summary, len(results.assessment.settings) > 1
+    metrics = tables["metrics"] if is_search else tables["metrics"].drop(columns="optimistic")
     yield Listing(
-        _list_metrics(tables["metrics"], "Corrected (95% interval)"),
+        _list_metrics(metrics, f"{'Corrected' if is_search else 'Held out'} (95% interval)"),
         "Expected on new rows. Metrics of predicted classes use each classifier's own cut-off.",
     )
     yield from wording.describe_checks(summary)
     if "roc" in tables:
         is_mixed = results.assessment.held_out.is_mixed
         how = "ranked within each split and averaged" if is_mixed else "pooled over the splits"
-        yield Chart(
-            "roc",
-            charts.draw_roc(tables["roc"]),
-            f"ROC curve of the winner's held-out scores, {how}. It is not corrected for the "
-            f"search: its area is {summary['best']['optimistic']['auc']:.3f}, and the corrected "
-            f"AUC is {summary['estimate']['auc'].value:.3f}.",
-        )
+        area = f"Its area is {summary['best']['optimistic']['auc']:.3f}"
+        caption = f"ROC curve of the held-out scores, {how}. {area}."
+        if is_search:
+            caption = (
+                f"ROC curve of the winner's held-out scores, {how}. {area}, which is not corrected "
+                f"for the search; the corrected AUC is {summary['estimate']['auc'].value:.3f}."
+            )
+        yield Chart("roc", charts.draw_roc(tables["roc"]), caption)
     else:
         caption = "How the winner called each class's held-out rows, not corrected for the search."
         yield Listing(tables["confusion"], caption)
@@ -131,7 +133,9 @@ def _stability(results: Results, tables: Tables) -> Parts:
             f"selects some: {'; '.join(split_settings(assessment.settings[index]))}."
         )
     figure = charts.draw_stability(tables["stability"].head(_STABLE_FEATURES))
-    caption = f"The commonest of the {len(stability.features):,} chosen in any training set."
+    caption = (
+        f"The features chosen most often, of {len(stability.features):,} that were ever chosen."
+    )
     yield Chart("stability", figure, caption)
 
 
@@ -150,7 +154,8 @@ def _grid(results: Results) -> Parts:
     kept = ranked[ranked["Features"].isin(leading[0]) & ranked["Classifier"].isin(leading[1])]
     kept = kept.sort_index()  # The grid's own order.
     cells = kept.groupby(["Classifier", "Features"])[name].max().unstack()
-    cells = cells.loc[kept["Classifier"].unique(), kept["Features"].unique()]
+    by_selector = sorted(kept["Features"].unique(), key=lambda label: label.partition(" ")[0])
+    cells = cells.loc[kept["Classifier"].unique(), by_selector]
     cut = f" Only the best {_GRID_LINES} rows and columns are shown." * (len(kept) < len(ranked))
     yield Chart(
         "grid",

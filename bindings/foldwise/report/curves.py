@@ -36,7 +36,7 @@ def roc_curve(labels: Ints, scores: Floats, starts: Ints) -> pd.DataFrame:
         pairs * np.c_[np.interp(-rates, -x[::-1], y[::-1]), np.interp(rates, x, y)]
         for x, y, pairs in curves
     ) / sum(pairs for _, _, pairs in curves)
-    points = {"false_positive_rate": rates.repeat(2), "sensitivity": heights.ravel()}
+    points = {"false_positive_rate": rates.repeat(2), "sensitivity": np.ravel(heights)}
     return pd.DataFrame(points).drop_duplicates()
 
 

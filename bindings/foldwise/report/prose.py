@@ -27,15 +27,14 @@ def _chance(summary: dict[str, Any]) -> tuple[str, float]:
 
 def _figure(metric: str, interval: Interval) -> str:
     value, low, high = interval
-    return f"{METRICS[metric]} {value:.2f} (95% interval {low:.2f} to {high:.2f})"
+    return f"{METRICS[metric]} {value:z.2f} (95% interval {low:z.2f} to {high:z.2f})"
 
 
 def _against_chance(interval: Interval, chance: float) -> str:
-    if interval.low > chance:
-        return f"The whole interval is above the {chance:.2g} of guessing."
-    if interval.high < chance:
-        return f"The whole interval is below the {chance:.2g} of guessing."
-    return f"The interval includes the {chance:.2g} of guessing, so the result may be chance."
+    guessing = f"{chance:.2g}, which guessing would score"
+    if interval.low > chance or interval.high < chance:
+        return f"That whole interval is {'above' if interval.low > chance else 'below'} {guessing}."
+    return f"That interval includes {guessing}, so the result may be chance."
 
 
 def write_headline(summary: dict[str, Any]) -> str:
@@ -48,6 +47,8 @@ def write_headline(summary: dict[str, Any]) -> str:
         return f"{claim} in these data, but the external cohort does not confirm it."
     if (test := summary["permutation"]) and test.p_value > 0.05:
         return f"{claim} by its interval, but the permutation test does not confirm it."
+    if any(baseline["lead"].high < 0 for baseline in summary["baselines"].values()):
+        return f"{claim}, but a simple baseline does better."
     return f"{claim}."
 
 
@@ -59,10 +60,10 @@ def write_answer(summary: dict[str, Any]) -> Iterator[str]:
         f"On new rows like these, expect {' and '.join(figures)}.",
         _against_chance(estimate[yardstick], chance),
     ]
-    if yardstick == "auc":
-        sentences.append(
-            "The AUC is how often a row with the event is ranked above a row without it."
-        )
+    if "auc" in estimate:
+        meaning = "how often a row with the event is ranked above a row without it"
+        auc = "" if yardstick == "auc" else f", is {spell_interval(estimate['auc'], digits=2)}"
+        sentences.append(f"The AUC, {meaning}{auc}." if auc else f"The AUC is {meaning}.")
     if n_candidates > 1:
         sentences.append(
             f"The estimate allows for picking the best of {n_candidates:,} candidates; without "
@@ -102,8 +103,8 @@ def write_limits(results: Results) -> Iterator[str]:
         )
     if rarest < _EVENTS_PER_FEATURE * data["features"]:
         yield (
-            f"There are {rarest / data['features']:.2g} rows of the rarest class for each of the "
-            f"{data['features']:,} features offered, and the final model uses {n_used:,}. Another "
+            f"The rarest class has under {_EVENTS_PER_FEATURE} rows for each feature offered "
+            f"({rarest:,} for {data['features']:,}; the final model uses {n_used:,}). Another "
             "sample may well favour other features."
         )
     if not external:
@@ -125,19 +126,22 @@ def write_methods(summary: dict[str, Any], own: str) -> str:
     """With a study's own sentences among the common ones."""
     data, search = summary["data"], summary["search"]
     unit = "rows" if data["groups"] is None else "groups"
+    n_candidates = search["candidates"]
+    judged = f"ranked {n_candidates:,} candidates" if n_candidates > 1 else "judged the model"
     libraries = ", ".join(f"{name} {version(name)}" for name in ("numpy", "scipy", "numba"))
     sentences = [
         f"We modelled {data['outcome']} from {count(data['features'], 'feature')} in "
         f"{count(data['rows'], 'row')}.",
         own,
-        f"We ranked {count(search['candidates'], 'candidate')} by held-out "
-        f"{METRICS[search['metric']]} ({describe_scheme(search)}).",
+        f"We {judged} by held-out {METRICS[search['metric']]} ({describe_scheme(search)}).",
         data["groups"] and "Rows of one group were never separated.",
         "Imputation, scaling and feature selection, where used, were learned from each training "
         "set alone.",
-        "Performance was corrected for the choice among candidates by bootstrap bias correction "
-        f"of the held-out scores (after Tsamardinos et al., 2018), with {N_RESAMPLES} resamples "
-        f"of {unit}, which also gave the 95% intervals.",
+        f"The 95% intervals came from {N_RESAMPLES} bootstrap resamples of {unit}, widened to "
+        "allow for the overlap of training sets.",
+        n_candidates > 1
+        and "The same resamples corrected performance for the choice among candidates (bootstrap "
+        "bias correction, after Tsamardinos et al., 2018).",
         search["nested"] and "The whole search was also nested inside each training set.",
         search["permutations"]
         and f"It was repeated on {count(search['permutations'], 'permutation')} of the outcome.",

@@ -13,6 +13,7 @@ from typing import Any
 import matplotlib
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.rcsetup import cycler
 
 # Okabe and Ito's colours, which stay distinct under the common forms of colour blindness.
 BLUE, ORANGE, GREEN, RED = "#0072b2", "#e69f00", "#009e73", "#d55e00"
@@ -27,17 +28,20 @@ CHARACTER_WIDTH = 0.068  # Inches, on the generous side, in a tick's label.
 
 SETTINGS: dict[Any, Any] = {
     "axes.edgecolor": GREY,
-    "axes.prop_cycle": matplotlib.rcsetup.cycler(color=COLOURS),
+    "axes.prop_cycle": cycler(color=COLOURS),
     "axes.spines.right": False,
     "axes.spines.top": False,
     "axes.titlesize": 9,
     "axes.titley": 1.0,  # Spares measuring everything that a title might overlap.
+    "figure.autolayout": False,
+    "figure.constrained_layout.use": False,
     "font.family": "sans-serif",
     "font.sans-serif": ["DejaVu Sans", "Helvetica", "Arial"],
     "font.size": 9,
     "legend.fontsize": 8,
     "legend.frameon": False,
     "lines.linewidth": 1.6,
+    "savefig.bbox": "standard",
     "svg.fonttype": "none",  # Text stays text, for editors and screen readers.
     "svg.hashsalt": "foldwise",
     "svg.image_inline": True,
@@ -71,7 +75,7 @@ def new_figure(
 
     A logarithmic axis labels itself with mathtext, so give it ticks and labels of your own.
     """
-    figure = Figure(figsize=(width, height), layout="none")
+    figure = Figure(figsize=(width, height))
     inner = (1 - (left + right) / width, 1 - (bottom + top) / height)
     return figure, figure.add_axes((left / width, bottom / height, *inner))
 

@@ -33,7 +33,7 @@ def capital(text: str) -> str:
 
 
 def spell_interval(interval: Any, sign: str = "", digits: int = 3) -> str:
-    return "{0:{3}} ({1:{3}} to {2:{3}})".format(*interval, f"{sign}.{digits}f")
+    return "{0:{3}} ({1:{3}} to {2:{3}})".format(*interval, f"{sign}z.{digits}f")
 
 
 def split_settings(settings: Mapping[str, Any]) -> tuple[str, str]:
@@ -92,7 +92,7 @@ def describe_calibration(summary: dict[str, Any]) -> Iterator[str]:
     if calibration["is_flat"]:
         yield "Calibration is flat: held-out scores do not rise with the outcome."
     elif calibration["slope"] is not None:
-        yield "Calibration: slope {slope:.2f}, intercept {intercept:+.2f}.".format(**calibration)
+        yield "Calibration: slope {slope:.2f}, intercept {intercept:+z.2f}.".format(**calibration)
 
 
 def describe_selection(summary: dict[str, Any]) -> Iterator[str]:
@@ -105,6 +105,8 @@ def describe_selection(summary: dict[str, Any]) -> Iterator[str]:
 def describe_external(external: dict[str, Any]) -> Iterator[str]:
     events = "" if external["events"] is None else f" with {count(external['events'], 'event')}"
     yield f"External validation on {count(external['rows'], 'row')}{events}."
+    if external["resembles_training"]:
+        yield "The classes are as large as in training. If these are those rows, it is optimistic."
     if n_unknown := external["rows_without_outcome"]:
         yield f"It leaves out {count(n_unknown, 'row')} with no outcome."
     for name, ideal in ("slope", 1), ("intercept", 0):

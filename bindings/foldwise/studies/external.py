@@ -28,6 +28,7 @@ class Validation:
     table: Table
     labels: Ints
     probabilities: Floats  # (n_rows, n_classes)
+    resembles_training: bool  # Each class has as many rows as it had in training.
     estimate: Intervals
     slope: Interval | None  # 1 is ideal.
     intercept: Interval | None  # With the slope held at 1; 0 is ideal.
@@ -41,6 +42,7 @@ class Validation:
             "events": sizes[1] if len(sizes) == 2 else None,
             "classes": dict(zip(classes, sizes, strict=True)),
             "rows_without_outcome": len(self.table.labels) - len(self.labels),
+            "resembles_training": self.resembles_training,
             "notes": self.table.notes,
             "estimate": {"method": method, **self.estimate},
             "calibration": {"slope": self.slope, "intercept": self.intercept},
@@ -68,7 +70,8 @@ def validate(model: Model, table: Table, seed: int = 0) -> Validation:
     units = np.unique(groups, return_inverse=True)[1]
     estimate = _estimate(labels, chances, model.decide(chances), units, seed)
     line = _calibrate(labels, chances, units) if chances.shape[1] == 2 else (None, None)
-    return Validation(table, labels, chances, estimate, *line)
+    is_alike = np.array_equal(np.bincount(labels), model.arrays["class_sizes"])
+    return Validation(table, labels, chances, is_alike, estimate, *line)
 
 
 def _estimate(labels: Ints, chances: Floats, predicted: Ints, units: Ints, seed: int) -> Intervals:
@@ -77,8 +80,8 @@ def _estimate(labels: Ints, chances: Floats, predicted: Ints, units: Ints, seed:
     metrics = [Metric(name) for name in (*metric_names(n_classes), *PROBABILITY_METRICS)]
 
     def rate(weights: Floats) -> Floats:
-        outputs = [each[None].repeat(len(weights), axis=0) for each in (scores, predicted)]
-        judge = Judge(labels, outputs[0], outputs[1], n_classes, weights)
+        each = np.zeros(len(weights), np.int64)  # One copy of the outputs for each weighting.
+        judge = Judge(labels, scores[None][each], predicted[None][each], n_classes, weights)
         with np.errstate(invalid="ignore"):
             values = np.array([judge(metric) for metric in metrics])
         return np.where(np.count_nonzero(judge.sizes, axis=1) < 2, np.nan, values)
