@@ -87,7 +87,8 @@ def test_stepwise_at_the_papers_size(tmp_path, benchmark, note):
     for name, theirs in scripts.items():
         note(
             f"  A one-thread script of {name}, extrapolated: {theirs:.0f} s; "
-            f"{(theirs + imports) / whole:.0f}x as whole processes, {theirs / inside:.0f}x in process."
+            f"{(theirs + imports) / whole:.0f}x as whole processes, "
+            f"{theirs / inside:.0f}x in process."
         )
     if next(iter(scripts.values())) + imports < TARGET * whole:
         note("  The target, which is for the whole command, is MISSED.")

@@ -37,7 +37,8 @@ def _formula(results: Results) -> Section:
     found, table = results.summary["stepwise"], results.table
     parts: list[str | Chart | Listing] = [
         found["estimated"],
-        f"For {table.outcome} = {table.classes[1]}, in the table's units: {found['formula']}.",
+        f"For {table.outcome} = {table.classes[1]}, in the table's units: {found['formula']}. "
+        "The saved model recalibrates this score on held-out rows before it gives a probability.",
     ]
     terms = results.tables["formula"]
     if not found["is_finite"]:

@@ -15,8 +15,8 @@ CRITERIA = {
     "bic": "BIC",
 }
 SEPARATION = (
-    "These variables separate the classes, so no finite fit exists: the coefficients' sizes mean "
-    "nothing, and there are no tests. --firth gives a finite formula."
+    "These variables separate the classes, wholly or for a few rows, as a rare category can. So no "
+    "finite fit exists, and there are no tests. --firth gives a finite formula."
 )
 
 _NAMED_ROWS = 5
@@ -90,9 +90,9 @@ def format_interval(row: dict[str, Any], name: str, sign: str = "") -> str:
 
 
 def list_remarks(summary: dict[str, Any]) -> Iterator[str]:
-    found, metric, data = summary["stepwise"], summary["search"]["metric"], summary["data"]
+    """Without the formula itself, which is printed with the saved model."""
+    found, metric = summary["stepwise"], summary["search"]["metric"]
     yield f"\n{found['estimated']}"
-    yield f"\nFor {data['outcome']} = {data['event']}, in the table's units: {found['formula']}"
     if found["is_finite"]:
         tests = ", ".join(f"{term['term']} {term['p']:.2g}" for term in found["terms"][1:])
         yield f"Wald p (too small, as they ignore the selection): {tests}."
