@@ -74,7 +74,8 @@ def _order(results: Results) -> Section:
                 "AIC and BIC on all rows; lower is better. Neither pays for the selection, so "
                 "both lean towards large models.",
             ),
-            wording.describe_frequency(summary),
+            f"{wording.describe_frequency(summary)} This is a sterner test of stability than the "
+            "validation's training sets, which share most of their rows.",
             Chart(
                 "model_frequency",
                 draw.frequency_bars(results.tables["model_frequency"]),
