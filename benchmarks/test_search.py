@@ -66,7 +66,12 @@ def test_rbf_grid(race, note, table, name, target):
     pipeline = Pipeline([("scale", StandardScaler()), ("svc", SVC())])
 
     def search(kind):
-        return kind(pipeline, {f"svc__{name}": RBF_GRID[name] for name in RBF_GRID}, cv=folds(5), n_jobs=CORES).fit(X, y)
+        return kind(
+            pipeline,
+            {f"svc__{name}": RBF_GRID[name] for name in RBF_GRID},
+            cv=folds(5),
+            n_jobs=CORES,
+        ).fit(X, y)
 
     work = f"{name}, RBF grid, z-scored"
     ours, theirs = race(

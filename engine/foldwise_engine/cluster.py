@@ -35,7 +35,9 @@ def _run_task(
     data, schedule = rest.contents
     job, outcomes = Job(data._replace(values=table.contents), schedule, rest.memo), []
     by_split = (list(group) for _, group in groupby(items.contents, key=lambda item: item[0]))
-    requests = [Request(*group[0][:2], [item[2] for item in group]) for group in by_split]
+    requests = [
+        Request(group[0][0], group[0][1], [item[2] for item in group]) for group in by_split
+    ]
     run_on_threads(job, requests, lambda *outcome: outcomes.append(outcome), Threads(1, memory))
     return outcomes
 

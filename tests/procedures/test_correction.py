@@ -74,7 +74,7 @@ def test_each_resample_picks_in_the_bag_and_judges_out_of_it():
             ],
             axis=0,
         )
-        expected = slow(held_out, winner, everyone) + out_of_bag - (in_bag - out_of_bag) / 4
+        expected = slow(held_out, winner, everyone) + out_of_bag - (in_bag - out_of_bag) / 5
         assert corrected.value == pytest.approx(expected)
         np.testing.assert_allclose(corrected.resampled, [slow(held_out, winner, w) for w in draws])
 

@@ -1,22 +1,17 @@
 """`foldwise dvh`: dose-volume histograms in, a table of features out."""
 
-import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import click
 
+from foldwise.cli.notes import warnings_as_notes
+from foldwise.cli.options import choice
 from foldwise.errors import InputError
 
 POSITIVE = click.FloatRange(min=0, min_open=True)
 OUTPUT = click.Path(dir_okay=False, path_type=Path)
 PLOT_SUFFIXES = (".pdf", ".png", ".svg")
-
-
-def _choice(*choices: str) -> click.Choice:
-    return click.Choice(choices, case_sensitive=False)
 
 
 @click.command()
@@ -35,12 +30,12 @@ def _choice(*choices: str) -> click.Choice:
     help="Such as 'mean,V20,D2cc,gEUD(-10)'. Default: the V, D, MOH and MOC series, three gEUDs, "
     "mean, min and max.",
 )  # fmt: skip
-@click.option("--convert", type=_choice("EQD2", "BED"), help="Convert every bin's dose first.")
+@click.option("--convert", type=choice("EQD2", "BED"), help="Convert every bin's dose first.")
 @click.option("--fractions", type=click.IntRange(min=1), help="Their number, for --convert.")
 @click.option("--alpha-beta", type=POSITIVE, metavar="GY", help="The ratio, for --convert.")
-@click.option("--form", type=_choice("cumulative", "differential"), help="If a file does not say.")
-@click.option("--dose-unit", type=_choice("Gy", "cGy", "%"), help="If a file does not say.")
-@click.option("--volume-unit", type=_choice("cc", "%", "relative"), help="If a file does not say.")
+@click.option("--form", type=choice("cumulative", "differential"), help="If a file does not say.")
+@click.option("--dose-unit", type=choice("Gy", "cGy", "%"), help="If a file does not say.")
+@click.option("--volume-unit", type=choice("cc", "%", "relative"), help="If a file does not say.")
 @click.option(
     "--prescription", type=POSITIVE, metavar="GY",
     help="The dose that 100% stands for, if a file does not say.",
@@ -81,7 +76,7 @@ def dvh(
         parse_metric(name)
     outputs = _checked_outputs(paths, out, plot, overwrite)
 
-    with _warnings_as_notes():
+    with warnings_as_notes():
         files = [file for file in find_files(paths) if file.resolve() not in outputs]
         cohort = read_cohort(files, aliases=dict(map(_alias, aliases)), **reading)
         if fractions and alpha_beta:
@@ -128,10 +123,3 @@ def _checked_outputs(
         if output.exists() and not overwrite:
             raise InputError(f"{output} exists. Choose another name, or use --overwrite.")
     return {output.resolve() for output in outputs}
-
-
-@contextmanager
-def _warnings_as_notes() -> Iterator[None]:
-    with warnings.catch_warnings(action="always", category=UserWarning):
-        warnings.showwarning = lambda message, *_, **__: click.echo(f"Note: {message}", err=True)
-        yield

@@ -20,6 +20,10 @@ def stack(*options: Decorator) -> Decorator:
     return decorate
 
 
+def choice(*choices: str) -> click.Choice:
+    return click.Choice(choices, case_sensitive=False)
+
+
 def number(name: str, least: int, default: int | None, text: str) -> Decorator:
     kind = click.IntRange(least)
     return click.option(name, type=kind, default=default, show_default=True, metavar="N", help=text)
@@ -30,7 +34,7 @@ def protocol_options(resampling: str = "folds", repeats: int = 1, metric: str = 
     return stack(
         click.option(
             "--resampling",
-            type=click.Choice(["folds", "leave-one-out", "bootstrap"], case_sensitive=False),
+            type=choice("folds", "leave-one-out", "bootstrap"),
             default=resampling,
             show_default=True,
             help="How rows are held out.",
@@ -92,7 +96,7 @@ def running_options(default_folder: str) -> Decorator:
         click.option("--scheduler", metavar="ADDRESS", help="Run the fits on this Dask cluster."),
         click.option(
             "--backend",
-            type=click.Choice(["cpu", "cuda"], case_sensitive=False),
+            type=choice("cpu", "cuda"),
             default="cpu",
             show_default=True,
             help="Where the SVMs are solved.",

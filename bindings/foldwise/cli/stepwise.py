@@ -6,8 +6,16 @@ from typing import Any
 import click
 from click.core import ParameterSource
 
-from foldwise.cli.dvh import POSITIVE, _choice, _warnings_as_notes
-from foldwise.cli.options import number, protocol_options, running_options, stack, take_protocol
+from foldwise.cli.dvh import POSITIVE
+from foldwise.cli.notes import warnings_as_notes
+from foldwise.cli.options import (
+    choice,
+    number,
+    protocol_options,
+    running_options,
+    stack,
+    take_protocol,
+)
 from foldwise.cli.reading import reading_options
 from foldwise.errors import InputError
 
@@ -24,7 +32,7 @@ _study_options = stack(
     number("--max-order", 1, None, "The highest order to try.  [default: 10, or half the events]"),
     click.option(
         "--entry",
-        type=_choice("wald", "lr"),
+        type=choice("wald", "lr"),
         default="wald",
         show_default=True,
         help="Variables enter by Wald's statistic, or by likelihood ratio.",
@@ -43,14 +51,14 @@ _dose_options = stack(
     click.option("--structure", metavar="NAME", help="Whose DVH they use, if there are several."),
     click.option(
         "--endpoint",
-        type=_choice("failure", "control", "complication"),
+        type=choice("failure", "control", "complication"),
         help="What the event is: a tumour's failure or control, or a complication.",
     ),
     number("--fractions", 1, None, "With --alpha-beta, converts the DVHs to EQD2."),
     click.option("--alpha-beta", type=POSITIVE, metavar="GY", help="The ratio, for --fractions."),
-    click.option("--form", type=_choice("cumulative", "differential"), help=_SILENT),
-    click.option("--dose-unit", type=_choice("Gy", "cGy", "%"), help=_SILENT),
-    click.option("--volume-unit", type=_choice("cc", "%", "relative"), help=_SILENT),
+    click.option("--form", type=choice("cumulative", "differential"), help=_SILENT),
+    click.option("--dose-unit", type=choice("Gy", "cGy", "%"), help=_SILENT),
+    click.option("--volume-unit", type=choice("cc", "%", "relative"), help=_SILENT),
     click.option("--prescription", type=POSITIVE, metavar="GY", help=_SILENT),
     click.option("--file-ids", is_flag=True, help="Use the DVH files' names as patient IDs."),
 )
@@ -101,7 +109,7 @@ def _read_dvhs(
     from foldwise.dose import read_cohort
     from foldwise.tables.wording import listing
 
-    with _warnings_as_notes():
+    with warnings_as_notes():
         cohort = read_cohort(dvh, structures=structure, **reading)
     name, *others = sorted({name for dvhs in cohort.values() for name in dvhs})
     if others:

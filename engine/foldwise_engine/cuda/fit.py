@@ -10,7 +10,7 @@ from typing import Any
 from foldwise_engine.cuda.block import Dual, anyone, device, largest, own, position, reserve, total
 from foldwise_engine.cuda.gram import four_values
 from foldwise_engine.cuda.wave import Wave
-from foldwise_engine.learners.svm.fit import _FINEST_TOL, _LARGEST_KERNEL_VALUE, _LARGEST_RATIO
+from foldwise_engine.learners.svm.fit import FINEST_TOL, LARGEST_KERNEL_VALUE, LARGEST_RATIO
 from foldwise_engine.learners.svm.rules import choose_intercept, dust_size, gain_over_constant
 
 _FINEST_TARGET = 1e-8  # What is still in doubt at this violation is for the CPU to decide.
@@ -37,7 +37,7 @@ def _rescale(wave: Wave, walk: Any, dual: Dual, old_c: float, new_c: float) -> N
     is_bounded = False
     for t in own(len(beta)):
         is_bounded |= abs(beta[t]) >= old_c * abs(wave.values[walk["values"] + t]) > 0.0
-    is_scaled = anyone(is_bounded) and new_c < _LARGEST_RATIO * old_c
+    is_scaled = anyone(is_bounded) and new_c < LARGEST_RATIO * old_c
     for t in own(len(beta)):
         weight, sign = wave.values[walk["values"] + t], _sign(wave, walk, t)
         bound, ratio = new_c * weight, new_c / old_c
@@ -121,8 +121,8 @@ def _certify(wave: Wave, walk: Any, dual: Dual, tol: float) -> tuple[bool, float
         squares += beta[t] * beta[t]
     gain = _gain_over_constant(total(objective), total(first_cost), total(second_cost))
     entry = _largest_size(diagonal)
-    noise = _FINEST_TOL * max(1.0, entry * math.sqrt(total(squares)))
-    return high - low < tol and noise < gain < math.inf and entry < _LARGEST_KERNEL_VALUE, intercept
+    noise = FINEST_TOL * max(1.0, entry * math.sqrt(total(squares)))
+    return high - low < tol and noise < gain < math.inf and entry < LARGEST_KERNEL_VALUE, intercept
 
 
 @device

@@ -8,7 +8,8 @@ those left out. No model is refitted. Two refinements:
 - The patients left out trained the models that scored those drawn, and the reverse, so luck on one
   side spills over to the other. If this adds a share r to the variance of a cross-validated metric,
   then r/2 of the gap between in-bag and out-of-bag values remains as optimism. r lies between 0
-  and 1 and cannot be told from one table, so we take 1/2.
+  and 1 and cannot be told from one table. On simulated noise it is 0.25 to 0.9, highest where the
+  gap is least; 0.4 leaves the smallest worst bias.
 """
 
 from collections.abc import Sequence
@@ -33,7 +34,7 @@ from foldwise_engine.workers import Threads, Worker
 
 N_RESAMPLES = 1000
 
-_SPILL = 0.25  # r/2
+_SPILL = 0.2  # r/2
 _BATCH = 64  # Resamples at a time, so that memory does not grow with their number.
 _JUDGED_ENTRIES = 1 << 16
 

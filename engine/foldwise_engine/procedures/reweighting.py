@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -131,7 +132,7 @@ def prepare(held_out: HeldOut, n_rows: int, metric: Metric) -> Reweigh:
         return lambda family, weights, _: summed[family] @ weights.T / (weights @ truth.sum(axis=0))
     # Single precision holds counts exactly up to 2**24.
     kind = np.float32 if n_entries < 1 << 22 else np.float64
-    calls = np.empty((len(classes), n_candidates, n_rows), kind)
+    calls: Any = np.empty((len(classes), n_candidates, n_rows), kind)
     for label in classes:
         calls[label] = _sum_by_row(held_out, n_rows, held_out.predicted == label)
     return partial(_by_label, calls, truth, metric)

@@ -16,14 +16,18 @@ but cannot reverse it. It stops when the violation is below `tol`.
 import math
 from typing import NamedTuple
 
+import numpy as np
+
 from foldwise_engine.jit import Floats, Ints, subroutine
 from foldwise_engine.learners.svm.dual import Dual, slack
 from foldwise_engine.simd import (
     LANES,
+    absolute,
     add_rows,
     clear,
     dot,
     fma,
+    gather,
     lane_numbers,
     largest,
     load,
@@ -31,6 +35,7 @@ from foldwise_engine.simd import (
     maximum,
     splat,
     store,
+    total,
     where,
 )
 
@@ -121,7 +126,7 @@ def _worst_violator(dual: Dual, penalty: Floats, size: int, level: float) -> tup
 
 @subroutine
 def _move(
-    gram: Floats, dual: Dual, size: int, basis: Basis, count: int
+    gram: Floats, diagonal: Floats, dual: Dual, size: int, basis: Basis, count: int
 ) -> tuple[float, int, float]:
     """Go downhill along the direction.
 
@@ -129,46 +134,57 @@ def _move(
     """
     beta, residual, lower, upper = dual
     members, direction, change = basis.members, basis.direction, basis.change
+    for r in range(count, count + LANES):  # Whole vectors are gathered. The direction is 0 there.
+        members[r] = members[0]
     # Restore the zero sum, which round-off in Z would otherwise erode over many pivots.
-    drift, heaviest = 0.0, 0
-    for r in range(count):
-        drift += direction[r]
-        if abs(direction[r]) > abs(direction[heaviest]):
-            heaviest = r
-    direction[heaviest] -= drift
+    drift = splat(0.0)
+    for r in range(0, count, LANES):
+        drift = drift + load(direction, r)
+    direction[0] -= total(drift)
     clear(change, size)
     add_rows(gram, members, direction, count, 0, size, change, 0)
 
     level = residual[members[0]]
-    slope = curvature = noise = 0.0
-    for r in range(count):
-        t = members[r]
-        slope += direction[r] * (residual[t] - level)
-        curvature += direction[r] * change[t]
-        noise += direction[r] * direction[r] * abs(gram[t, t])
-    noise = _ROUND_OFF * noise + 1e-300
+    slopes = curvatures = noises = splat(0.0)
+    for r in range(0, count, LANES):
+        along = load(direction, r)
+        slopes = fma(along, gather(residual, members, r) - level, slopes)
+        curvatures = fma(along, gather(change, members, r), curvatures)
+        noises = fma(along * along, absolute(gather(diagonal, members, r)), noises)
+    slope, curvature, noise = total(slopes), total(curvatures), _ROUND_OFF * total(noises) + 1e-300
     sign = math.copysign(1.0, slope)
-    step, blocker = abs(slope) / max(curvature, noise), -1
-    for r in range(count):
-        t = members[r]
-        room = upper[t] - beta[t] if sign * direction[r] > 0.0 else beta[t] - lower[t]
-        if room < step * abs(direction[r]):
-            step, blocker = room / abs(direction[r]), r
+
+    # The nearest bound is the one that is approached fastest for its distance.
+    best, best_at, at = splat(0.0), splat(0.0), lane_numbers()
+    for r in range(0, count, LANES):
+        along, now = sign * load(direction, r), gather(beta, members, r)
+        bound = where(along > 0.0, gather(upper, members, r), gather(lower, members, r))
+        rate = absolute(along) / maximum(absolute(bound - now), 1e-300)
+        best_at = where(rate > best, at, best_at)
+        best = maximum(rate, best)
+        at = at + LANES
+    blocker = locate(best, best_at)[1]
+    t, along = members[blocker], sign * direction[blocker]
+    bound = upper[t] if along > 0.0 else lower[t]
+    step = abs(slope) / max(curvature, noise)
+    if abs(bound - beta[t]) < step * abs(along):
+        step = (bound - beta[t]) / along
+    else:
+        blocker = -1
     step *= sign
     for r in range(count):
-        t = members[r]
-        beta[t] = min(max(beta[t] + step * direction[r], lower[t]), upper[t])
+        moved = np.uint64(members[r])  # Unsigned, so that no index is checked for wrapping round.
+        beta[moved] = min(max(beta[moved] + step * direction[r], lower[moved]), upper[moved])
     if blocker >= 0:
-        t = members[blocker]
-        beta[t] = upper[t] if sign * direction[blocker] > 0.0 else lower[t]
-    for t in range(0, size, LANES):
-        store(residual, t, fma(-step, load(change, t), load(residual, t)))
+        beta[t] = bound
+    for r in range(0, size, LANES):
+        store(residual, r, fma(-step, load(change, r), load(residual, r)))
     return step, blocker, curvature if curvature > noise else 0.0
 
 
 @subroutine
 def run_active_set(
-    gram: Floats, dual: Dual, size: int, basis: Basis, tol: float, max_pivots: int
+    gram: Floats, diagonal: Floats, dual: Dual, size: int, basis: Basis, tol: float, max_pivots: int
 ) -> tuple[int, int]:
     """Return the number of pivots taken, and RUNNING, SOLVED or STUCK."""
     members, gathered, penalty = basis.members, basis.gathered, basis.penalty
@@ -198,7 +214,7 @@ def run_active_set(
         anchor = members[0]
         low = high = 0.0
         for r in range(m):
-            gathered[r] = residual[members[r]] - residual[anchor]
+            gathered[r] = residual[np.uint64(members[r])] - residual[anchor]
             low, high = min(low, gathered[r]), max(high, gathered[r])
         is_newton = must_level or high - low > _LEVEL * tol
         if is_newton:
@@ -212,17 +228,20 @@ def run_active_set(
                     state = SOLVED
                     break
             for r in range(m):
-                gathered[r] = gram[entering, members[r]] - gram[anchor, members[r]]
+                t = np.uint64(members[r])
+                gathered[r] = gram[entering][t] - gram[anchor][t]
             _project(basis, m, -1.0)
             members[m] = entering
             basis.direction[m] = 1.0
             basis.direction[0] -= 1.0
-        if refinements > _MAX_REFINEMENTS or m + 1 == len(members):
+        if refinements > _MAX_REFINEMENTS or m + 1 + LANES == len(members):
             state = STUCK
             break
 
         pivots += 1
-        step, blocker, curvature = _move(gram, dual, size, basis, m if is_newton else m + 1)
+        step, blocker, curvature = _move(
+            gram, diagonal, dual, size, basis, m if is_newton else m + 1
+        )
         # Slightly unequal members can tilt the slope against a violator, which then cannot move.
         must_level = blocker == m and step == 0.0
         if 0 <= blocker < m:

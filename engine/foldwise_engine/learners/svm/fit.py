@@ -27,9 +27,9 @@ from foldwise_engine.simd import (
 )
 from foldwise_engine.status import CONVERGED, OVERFLOW, UNCONVERGED
 
-_LARGEST_KERNEL_VALUE = 3.4e38  # As in LIBSVM, which stores them in single precision.
-_FINEST_TOL = 1e-13
-_LARGEST_RATIO = 1e6
+LARGEST_KERNEL_VALUE = 3.4e38  # As in LIBSVM, which stores them in single precision.
+FINEST_TOL = 1e-13
+LARGEST_RATIO = 1e6
 
 
 @subroutine
@@ -43,7 +43,7 @@ def rescale(dual: Dual, pair: Pair, weights: Floats, old_c: float, new_c: float)
     for t in range(0, pair.size, LANES):
         size = absolute(load(beta, t))
         bounded = maximum(where(size >= old_c * load(weights, pair.rows[t]), size, 0.0), bounded)
-    is_scaled = largest(bounded) > 0.0 and new_c < _LARGEST_RATIO * old_c
+    is_scaled = largest(bounded) > 0.0 and new_c < LARGEST_RATIO * old_c
     ratio, scaled_c = (new_c / old_c, new_c) if is_scaled else (1.0, old_c)
     for t in range(0, pair.size, LANES):
         sign = 1.0 if t < pair.split else -1.0
@@ -99,14 +99,14 @@ def fit_pair(
         high, low = extremes(dual, pair.size)
         intercept = find_intercept(dual, pair.size, high, low)
         gain, spread = compare_with_constant(dual, pair.size, intercept)
-        if not (largest_entry < _LARGEST_KERNEL_VALUE and math.isfinite(gain)):
+        if not (largest_entry < LARGEST_KERNEL_VALUE and math.isfinite(gain)):
             return OVERFLOW, n_support, intercept
         status = CONVERGED if high - low < tol else UNCONVERGED
 
         # A solution that does no better than a constant may be w = 0 plus the solver's error,
         # which would rank rows. Tighten the tolerance until one or the other shows.
         length = math.sqrt(dot(dual.beta, dual.beta, pair.size))
-        noise = _FINEST_TOL * max(1.0, largest_entry * length)
+        noise = FINEST_TOL * max(1.0, largest_entry * length)
         may_be_flat = solver.is_convex and gain < 0.1 * noise
         if status == CONVERGED and may_be_flat and spread < min(100.0 * noise, 1e-3):
             return CONVERGED, 0, float(round(intercept))  # The majority's sign, or 0 for a tie.

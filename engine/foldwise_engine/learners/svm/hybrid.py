@@ -72,7 +72,7 @@ def solve_block(gram: Floats, dual: Dual, size: int, solver: Solver, tol: float)
             is_finishing, basis.size[0] = False, 0
         if is_finishing:
             burst = int(min(_PIVOT_BURST, totals[STEPS_LEFT]))
-            steps, state = run_active_set(gram, dual, size, basis, tol, burst)
+            steps, state = run_active_set(gram, solver.diagonal, dual, size, basis, tol, burst)
             totals[WORK_LEFT] -= steps * cost
             totals[SMO_WORK] = 0.0
             totals[SETBACKS_LEFT] -= state == STUCK

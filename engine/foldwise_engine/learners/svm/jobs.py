@@ -53,7 +53,7 @@ def _describe(svm: Settings) -> tuple[int, tuple[Any, ...]]:
     """The geometry, and the job's fields from kind to max_steps with irrelevant ones blanked."""
     if not (svm.C > 0 and svm.tol > 0 and svm.degree >= 0) or svm.kernel not in _KERNELS:
         raise ValueError(f"C and tol must be positive, and the kernel one of {_KERNELS}: {svm}")
-    if svm.gamma not in ("scale", "auto") and not svm.gamma >= 0:  # type: ignore[operator]
+    if svm.gamma not in ("scale", "auto") and not svm.gamma >= 0:
         raise ValueError(f"gamma must be 'scale', 'auto' or at least 0: {svm}")
     gamma = {"scale": _SCALE, "auto": _AUTO}[svm.gamma] if isinstance(svm.gamma, str) else svm.gamma
     if svm.kernel == "rbf":

@@ -89,7 +89,9 @@ def assemble_scratch(
         factors=v[6],
     )
     counting = np.arange(n_members)
-    basis = Basis(_ints(1), _ints(n_members), directions, counting, v[7], v[8], v[9], v[10], v[11])
+    basis = Basis(
+        _ints(1), _ints(n_members + LANES), directions, counting, v[7], v[8], v[9], v[10], v[11]
+    )
     cache, dual = _assemble_cache(points, rows, cancel), Dual(v[12], v[13], v[14], v[15])
     return Scratch(cache, dual, block, basis, v[16], np.zeros(N_TOTALS), _ints(size))
 
