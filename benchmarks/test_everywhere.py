@@ -127,7 +127,7 @@ from sklearn.preprocessing import MinMaxScaler
 from benchmarks.grids import PAPER_GRID, folds, paper_pipeline
 X = pd.read_csv(sys.argv[1])
 y = X.pop("outcome")
-tenth = [{name: [value] for name, value in each.items()} for each in list(ParameterGrid(PAPER_GRID))[::9]]
+tenth = [{key: [each[key]] for key in each} for each in list(ParameterGrid(PAPER_GRID))[::9]]
 GridSearchCV(paper_pipeline(MinMaxScaler()), tenth, cv=folds(10), scoring="roc_auc").fit(X, y)
 """
 

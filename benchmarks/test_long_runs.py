@@ -107,7 +107,8 @@ def test_cost_of_a_cluster(note, table):
     np.testing.assert_array_equal(*results)
     note(
         f"Dask adds {remote / local - 1:+.1%} to a {local:.0f} s search (target: under 15%), in "
-        f"{n_tasks} tasks of {CORES * remote / n_tasks:.2f} s. An empty task costs {empty * 1e3:.1f} ms."
+        f"{n_tasks} tasks of {CORES * remote / n_tasks:.2f} s."
+        f" An empty task costs {empty * 1e3:.1f} ms."
     )
 
 
