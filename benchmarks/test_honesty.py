@@ -26,7 +26,7 @@ from foldwise_engine.procedures.search import Study
 from foldwise_engine.selection.filters import Top
 from foldwise_engine.splits import Scheme, stratified_folds
 
-SHAPES = [(40, 20, 1000), (40, 5000, 1000), (100, 500, 400), (300, 20, 100), (300, 5000, 100)]
+SHAPES = [(40, 20, 1000), (40, 5000, 1000), (100, 500, 400), (300, 20, 100), (300, 5000, 400)]
 
 
 @pytest.mark.parametrize("shift", [0, 0.7])

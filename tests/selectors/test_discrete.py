@@ -236,7 +236,9 @@ def test_a_search_sorts_once_and_discretises_once_a_fold(monkeypatch):
 
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize(
-    "selector", [CFS(), Chi2(), SelectKBest(k=1), SelectKBest(information_gain, k=1)], ids=repr
+    "selector",
+    [CFS(), Chi2(), SelectKBest(k=1), SelectKBest(information_gain, k=1)],
+    ids=lambda selector: type(selector).__name__,
 )
 def test_estimator_checks(selector):
     check_estimator(selector)
