@@ -25,6 +25,9 @@ class Schedule(NamedTuple):
     """The work of any one split: batches of fits, each on the output of some steps."""
 
     batches: list[tuple[int, Batch]]  # With the number of the branch that feeds it.
+    # Batches that differ only in their last selector share a key. Where those choose the same
+    # features, the fits are the same. None for a batch with no twin.
+    twins: list[tuple[int, int] | None]
     branches: list[Steps]
     branch_of: list[int]  # For each candidate, like the next.
     widths: list[int]
@@ -66,12 +69,18 @@ def make_schedule(candidates: Sequence[Candidate], n_rows: int) -> Schedule:
         steps if place is None else _with_k(steps, place, widest[branch])
         for (steps, place), branch in numbers.items()
     ]
-    batches = [
-        (branch, batch)
-        for (branch, family), members in sorted(families.items(), key=lambda item: item[0][0])
-        for batch in family.make_batches(members, n_rows)
-    ]
-    return Schedule(batches, branches, branch_of, widths)
+    batches, keys = [], []
+    lists: dict[Any, int] = {}
+    for (branch, family), members in sorted(families.items(), key=lambda item: item[0][0]):
+        steps, models = branches[branch], tuple((width, id(each)) for _, width, each in members)
+        selects_last = bool(steps) and isinstance(steps[-1], Selection)
+        number = lists.setdefault((steps[:-1] if selects_last else branch, models), len(lists))
+        for place, batch in enumerate(family.make_batches(members, n_rows)):
+            batches.append((branch, batch))
+            keys.append((number, place))
+    counts = Counter(keys)
+    twins = [key if counts[key] > 1 else None for key in keys]
+    return Schedule(batches, twins, branches, branch_of, widths)
 
 
 class Job(NamedTuple):
@@ -104,7 +113,7 @@ class Sweep:
 
     def __init__(self, job: Job, split: Split, batches: Sequence[int]) -> None:
         self._data, self._schedule, self._table_memo = job
-        self._split = split
+        self._split, self._fits = split, Memo()
         self._folds, self._externals, self._lock = Memo(), Memo(), threading.Lock()
         self._batches_left = Counter(job.schedule.batches[batch][0] for batch in batches)
         branches = (job.schedule.branches[branch] for branch in self._batches_left)
@@ -130,14 +139,23 @@ class Sweep:
 
         return self._folds.get(steps, compute)
 
+    def _fit(self, number: int, fold: Fold, worker: Worker) -> Fits:
+        schedule = self._schedule
+        (_, batch), twins = schedule.batches[number], schedule.twins[number]
+        if twins is None:
+            return batch.run(fold, worker)
+        width = max(schedule.widths[candidate] for candidate in batch.candidates.tolist())
+        key = twins, fold.columns[:width].tobytes()
+        return self._fits.get(key, lambda: batch.run(fold, worker))
+
     def run(self, number: int, worker: Worker) -> Outcome:
-        branch, batch = self._schedule.batches[number]
+        branch, _ = self._schedule.batches[number]
         steps, columns, started = self._schedule.branches[branch], None, time.perf_counter()
         fits: Fits | Exception
         try:
             fold = self._fold(steps, worker)
             columns = fold.columns if any(isinstance(step, Selection) for step in steps) else None
-            fits = batch.run(fold, worker)
+            fits = self._fit(number, fold, worker)
         except (Cancelled, MemoryError):
             raise
         except Exception as error:

@@ -1,3 +1,5 @@
+import sys
+
 import numpy as np
 import pytest
 from tests.reference import make_rows
@@ -9,7 +11,7 @@ from foldwise_engine.learners.svm.jobs import make_chains
 from foldwise_engine.plan import Candidate, Plan
 from foldwise_engine.prepare.imputing import Impute
 from foldwise_engine.prepare.scaling import Standardise
-from foldwise_engine.selection.filters import Top
+from foldwise_engine.selection.filters import Top, f_scores
 from foldwise_engine.splits import stratified_folds
 from foldwise_engine.workers import Threads
 
@@ -78,3 +80,23 @@ def test_an_error_in_a_callback_reaches_the_caller():
             Threads(2),
             lambda *_: 1 / 0,
         )
+
+
+def test_selectors_that_agree_share_their_fits_and_change_no_bit(monkeypatch):
+    def mostly_the_same(fold):
+        return f_scores(fold) * np.where(fold.test[0] % 2, -1, 1)
+
+    X, y = make_rows(0, 90, 10)
+    splits, learners = stratified_folds(y, 6, 1, 0), [SVM(C=1), SVM(C=5)]
+    families = [
+        [Candidate((Top(k, score),), svm) for k in (1, 3) for svm in learners]
+        for score in (f_scores, mostly_the_same)
+    ]
+    apart = [run(X, y, splits, Threads(1), family) for family in families]
+    batch = sys.modules[SVM.__module__]
+    calls, solve = [], batch.solve
+    monkeypatch.setattr(batch, "solve", lambda *inputs: calls.append(1) or solve(*inputs))
+    together = run(X, y, splits, Threads(2), families[0] + families[1])
+    assert 6 < len(calls) == 6 + sum(test[0] % 2 for _, test in splits) < 12
+    for both, first, second in zip(together, *apart, strict=True):
+        np.testing.assert_array_equal(both.scores, np.r_[first.scores, second.scores])

@@ -146,10 +146,11 @@ def run_on_device(
 ) -> None:
     """A backend. Whatever the device does not solve runs on the threads, as it would without it."""
     batches = [(branch, _divert(batch)) for branch, batch in job.schedule.batches]
+    unshared: Any = [None] * len(batches)  # A staged batch is delivered once, so it has no twins.
     memory = _WAITING_SHARE * threads.budget
     line = _Line(Launcher(limits or Limits()), deliver, memory)
     run_on_threads(
-        job._replace(schedule=job.schedule._replace(batches=batches)),
+        job._replace(schedule=job.schedule._replace(batches=batches, twins=unshared)),
         requests,
         line.accept,
         _Tending(threads.n_threads, threads.budget - 4 * memory, threads.should_cancel, line=line),
