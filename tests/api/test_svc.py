@@ -21,7 +21,7 @@ def expected_failures(estimator):
             f"check_sample_weight_equivalence_on_{kind}_data": reason
             for kind in ("dense", "sparse")
         }
-    return {"check_supervised_y_2d": "as in scikit-learn", "check_requires_y_none": "likewise"}
+    return {"check_requires_y_none": "as in scikit-learn"}
 
 
 @pytest.mark.filterwarnings("ignore")

@@ -17,7 +17,7 @@ from tests import stepwise_reference as reference
 
 from foldwise import InputError, read_table, stepwise_study
 from foldwise.cli import main
-from foldwise.dose import DVH, PoissonTCP
+from foldwise.dose import DVH, LKB, PoissonTCP
 from foldwise.report import stepwise as report
 from foldwise.report.section import Chart
 from foldwise.report.style import styled, to_svg
@@ -312,3 +312,12 @@ def test_the_command_matches_dvhs_by_id_and_writes_the_report(tmp_path):
 
     curves[2:].to_csv(tmp_path / "dvh.csv", index=False)
     assert "There is no DVH for 'P55'" in CliRunner().invoke(main, arguments).output
+
+
+def test_a_complication_gets_the_normal_tissue_models(tabulate):
+    options = {"resampling": "folds", "folds": 3, "order": 2, "bootstraps": 5}
+    table = tabulate(FRAME.assign(failure=1 - Y))  # Likelier at a higher dose.
+    results = stepwise_study(table, dvhs=DVHS, endpoint="complication", **options)
+    parameters = results.summary["stepwise"]["dose_models"]["parameters"]
+    assert len(parameters) == 2
+    assert parameters["LKB"] == pytest.approx(LKB().fit(DVHS, 1 - Y).parameters_)
