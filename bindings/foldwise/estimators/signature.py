@@ -9,10 +9,11 @@ import numpy as np
 from sklearn.base import ClassifierMixin
 from sklearn.utils import assert_all_finite
 from sklearn.utils._param_validation import Interval, StrOptions
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_consistent_length, check_is_fitted, validate_data
 
 from foldwise.features import check_features
-from foldwise.selectors.expression import TailsEstimator, read_classes
+from foldwise.inputs import read_classes
+from foldwise.selectors.expression import TailsEstimator
 from foldwise.selectors.forcing import Force
 from foldwise_engine.data import Dataset
 from foldwise_engine.fold import Fold
@@ -83,7 +84,8 @@ class SignatureClassifier(ClassifierMixin, TailsEstimator):
         values = check_features(X)
         validate_data(self, X, y, skip_check_array=True)
         assert_all_finite(values, input_name="X")
-        self.classes_, labels = read_classes(values, y)
+        self.classes_, labels = read_classes(y)
+        check_consistent_length(values, labels)
         settings = Signature(self._resolve_tails(), self.average, self.max_features)
         fold = Fold.of(Dataset(values, labels, len(self.classes_)))
         self._model = model = Threads(1).call(partial(settings.fit, fold), is_quick=True)

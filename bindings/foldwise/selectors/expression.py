@@ -9,41 +9,27 @@ import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator
 from sklearn.feature_selection import SelectorMixin
-from sklearn.utils import ClassifierTags, assert_all_finite
+from sklearn.utils import ClassifierTags
 from sklearn.utils._param_validation import Interval, StrOptions
-from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import (
-    check_consistent_length,
-    check_is_fitted,
-    column_or_1d,
-    validate_data,
-)
+from sklearn.utils.validation import check_consistent_length, check_is_fitted, validate_data
 
 from foldwise.cores import count_jobs
 from foldwise.errors import InputError
 from foldwise.features import check_features
+from foldwise.inputs import read_classes
 from foldwise.selectors.forcing import Force, resolve_forced
-from foldwise_engine.jit import Floats, Ints
+from foldwise_engine.jit import Floats
 from foldwise_engine.selection.contrast import Contrast, contrast_matrix
 from foldwise_engine.selection.expression import Filtered, LogScale, Tails, fold_changes
 from foldwise_engine.workers import Threads
-
-
-def read_classes(X: Any, y: Any) -> tuple[Any, Ints]:
-    """The classes of y, and each row's index among them."""
-    y = column_or_1d(y, warn=True)
-    check_consistent_length(X, y)
-    if y.dtype.kind not in "biu":
-        assert_all_finite(y, input_name="y")
-        check_classification_targets(y)
-    return np.unique(y, return_inverse=True)
 
 
 def _contrast(X: Any, y: Any, with_means: bool) -> Contrast:
     values = X.to_numpy() if isinstance(X, pd.DataFrame) else X
     is_matrix = isinstance(values, np.ndarray) and values.ndim == 2 and values.size > 0
     values = np.asarray(values) if is_matrix and values.dtype.kind in "fiu" else check_features(X)
-    _, labels = read_classes(values, y)
+    _, labels = read_classes(y)
+    check_consistent_length(values, labels)
     threads = Threads(count_jobs(None))
     return contrast_matrix(values, np.arange(len(labels)), labels, with_means, threads)
 
