@@ -5,8 +5,9 @@ from tests.reference import kernel_matrix
 
 from foldwise_engine.buffers import Buffers
 from foldwise_engine.jit import kernel
-from foldwise_engine.learners.svm.gram import LINEAR, POLYNOMIAL, RBF, SIGMOID, Kernel, fill_rows
+from foldwise_engine.learners.svm.gram import Kernel, fill_rows
 from foldwise_engine.learners.svm.layout import make_points, pad_segments
+from foldwise_engine.learners.svm.rules import LINEAR, POLYNOMIAL, RBF, SIGMOID
 
 KERNELS = {
     "linear": (LINEAR, 1.0, 0.0, 1),

@@ -12,8 +12,9 @@ from foldwise_engine.fold import Fold
 from foldwise_engine.jit import Floats
 from foldwise_engine.learners.nearest_class import Average, NearestClass, group_classes
 from foldwise_engine.learners.neighbours.batch import Neighbours
-from foldwise_engine.learners.svm.gram import LINEAR, POLYNOMIAL, RBF, SIGMOID, Kernel
+from foldwise_engine.learners.svm.gram import Kernel
 from foldwise_engine.learners.svm.model import FittedSVM, fit_svm, score_pairs
+from foldwise_engine.learners.svm.rules import LINEAR, POLYNOMIAL, RBF, SIGMOID
 from foldwise_engine.learners.svm.voting import vote
 from foldwise_engine.plan import Learner
 from foldwise_engine.selection.signature import FittedSignature

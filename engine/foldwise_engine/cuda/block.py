@@ -32,8 +32,7 @@ warnings.filterwarnings("ignore", ".*Grid size .* under-utilization")
 
 
 def device(function: Function) -> Function:
-    """Compile a function that kernels call. It may be one of the CPU's scalar subroutines."""
-    function = getattr(function, "py_func", function)
+    """Compile a function that kernels call."""
     return function if IS_SIMULATED else cuda.jit(device=True, forceinline=True)(function)
 
 

@@ -9,15 +9,28 @@ from typing import Any
 
 from foldwise_engine.cuda.block import Dual, anyone, device, largest, own, position, reserve, total
 from foldwise_engine.cuda.gram import four_values
+from foldwise_engine.cuda.rules import on_device
 from foldwise_engine.cuda.wave import Wave
-from foldwise_engine.learners.svm.fit import FINEST_TOL, LARGEST_KERNEL_VALUE, LARGEST_RATIO
-from foldwise_engine.learners.svm.rules import choose_intercept, dust_size, gain_over_constant
+from foldwise_engine.learners.svm.rules import (
+    LARGEST_KERNEL_VALUE,
+    choose_intercept,
+    gain_over_constant,
+    primal_share,
+    scaled,
+    scaling_cost,
+    score_noise,
+    snapped,
+)
 
 _FINEST_TARGET = 1e-8  # What is still in doubt at this violation is for the CPU to decide.
 
-_choose_intercept = device(choose_intercept)
-_dust_size = device(dust_size)
-_gain_over_constant = device(gain_over_constant)
+_choose_intercept = on_device(choose_intercept)
+_gain_over_constant = on_device(gain_over_constant)
+_primal_share = on_device(primal_share)
+_scaled = on_device(scaled)
+_scaling_cost = on_device(scaling_cost)
+_score_noise = on_device(score_noise)
+_snapped = on_device(snapped)
 
 
 @device
@@ -37,15 +50,11 @@ def _rescale(wave: Wave, walk: Any, dual: Dual, old_c: float, new_c: float) -> N
     is_bounded = False
     for t in own(len(beta)):
         is_bounded |= abs(beta[t]) >= old_c * abs(wave.values[walk["values"] + t]) > 0.0
-    is_scaled = anyone(is_bounded) and new_c < LARGEST_RATIO * old_c
+    c = _scaling_cost(anyone(is_bounded), old_c, new_c)
     for t in own(len(beta)):
         weight, sign = wave.values[walk["values"] + t], _sign(wave, walk, t)
-        bound, ratio = new_c * weight, new_c / old_c
-        lower[t], upper[t] = min(bound, 0.0), max(bound, 0.0)
-        if is_scaled:
-            is_inside = abs(beta[t]) < old_c * abs(weight) and abs(ratio * beta[t]) < abs(bound)
-            beta[t] = ratio * beta[t] if is_inside else bound
-            residual[t] = sign - ratio * (sign - residual[t])
+        lower[t], upper[t] = min(new_c * weight, 0.0), max(new_c * weight, 0.0)
+        beta[t], residual[t] = _scaled(beta[t], residual[t], sign, abs(weight), old_c, c)
 
 
 @device
@@ -86,11 +95,9 @@ def _largest_size(vector: Any) -> float:
 def snap_to_bounds(dual: Dual) -> None:
     """Put multipliers that only round-off keeps off a bound onto it."""
     beta, _, lower, upper, diagonal = dual
-    dust = _dust_size(_largest_size(beta), _largest_size(diagonal))
+    largest_multiplier, largest_entry = _largest_size(beta), _largest_size(diagonal)
     for t in own(len(beta)):
-        below, above = beta[t] - lower[t], upper[t] - beta[t]
-        if min(below, above) < dust:
-            beta[t] = lower[t] if below < above else upper[t]
+        beta[t] = _snapped(beta[t], lower[t], upper[t], largest_multiplier, largest_entry)
 
 
 @device
@@ -116,12 +123,12 @@ def _certify(wave: Wave, walk: Any, dual: Dual, tol: float) -> tuple[bool, float
     objective = first_cost = second_cost = squares = 0.0
     for t in own(len(beta)):
         score, excess = _sign(wave, walk, t) - residual[t], residual[t] - intercept
-        objective += 0.5 * beta[t] * score + max(upper[t] * excess, lower[t] * excess)
+        objective += _primal_share(beta[t], score, excess, lower[t], upper[t])
         first_cost, second_cost = first_cost + upper[t], second_cost - lower[t]
         squares += beta[t] * beta[t]
     gain = _gain_over_constant(total(objective), total(first_cost), total(second_cost))
     entry = _largest_size(diagonal)
-    noise = FINEST_TOL * max(1.0, entry * math.sqrt(total(squares)))
+    noise = _score_noise(entry, total(squares))
     return high - low < tol and noise < gain < math.inf and entry < LARGEST_KERNEL_VALUE, intercept
 
 

@@ -1,48 +1,38 @@
 """Kernel values on the device, summed feature by feature as `learners.svm.gram` sums them."""
 
-import math
 from typing import Any
 
 from foldwise_engine.cuda.block import device, launchable, own, place_in_grid
+from foldwise_engine.cuda.rules import on_device
 from foldwise_engine.cuda.wave import CHECKING, OVER, Wave
-from foldwise_engine.learners.svm.gram import RBF
+from foldwise_engine.learners.svm.rules import extend_measure, kernel_value
 
 Four = tuple[float, float, float, float]
 
-
-@device
-def _power(base: float, degree: int) -> float:
-    power = base if degree & 1 else 1.0
-    while degree > 1:
-        base, degree = base * base, degree >> 1
-        if degree & 1:
-            power *= base
-    return power
+_extend = on_device(extend_measure)
+_kernel_value = on_device(kernel_value)
 
 
 @device
 def four_values(wave: Wave, walk: Any, rows: tuple[int, int, int, int], column: int) -> Four:
     """Between four rows and a column. A warp shares the rows, and its columns are adjacent."""
     job, values, stride = wave.jobs[walk["end"] - 1], wave.values, walk["n_columns"]
-    gamma, line = job["gamma"], walk["values"]
+    kind, line = job["kind"], walk["values"]
     a = b = c = d = 0.0
-    if job["kind"] == RBF:
-        for _ in range(job["width"]):
-            line += stride
-            x = values[line + column]
-            ga, gb = x - values[line + rows[0]], x - values[line + rows[1]]
-            gc, gd = x - values[line + rows[2]], x - values[line + rows[3]]
-            a, b, c, d = a + ga * ga, b + gb * gb, c + gc * gc, d + gd * gd
-        rate = -gamma
-        return math.exp(rate * a), math.exp(rate * b), math.exp(rate * c), math.exp(rate * d)
     for _ in range(job["width"]):
         line += stride
         x = values[line + column]
-        a, b = a + x * values[line + rows[0]], b + x * values[line + rows[1]]
-        c, d = c + x * values[line + rows[2]], d + x * values[line + rows[3]]
-    offset, degree = job["coef0"], job["degree"]
-    a, b = _power(gamma * a + offset, degree), _power(gamma * b + offset, degree)
-    return a, b, _power(gamma * c + offset, degree), _power(gamma * d + offset, degree)
+        a = _extend(kind, a, x, values[line + rows[0]])
+        b = _extend(kind, b, x, values[line + rows[1]])
+        c = _extend(kind, c, x, values[line + rows[2]])
+        d = _extend(kind, d, x, values[line + rows[3]])
+    gamma, coef0, degree = job["gamma"], job["coef0"], job["degree"]
+    return (
+        _kernel_value(kind, gamma, coef0, degree, a),
+        _kernel_value(kind, gamma, coef0, degree, b),
+        _kernel_value(kind, gamma, coef0, degree, c),
+        _kernel_value(kind, gamma, coef0, degree, d),
+    )
 
 
 @launchable

@@ -8,9 +8,10 @@ import numpy as np
 from foldwise_engine.fold import Fold
 from foldwise_engine.jit import Floats, Ints
 from foldwise_engine.learners.svm.batch import lay_out, solve_points, to_fits, weigh_rows
-from foldwise_engine.learners.svm.gram import SIGMOID, Kernel
+from foldwise_engine.learners.svm.gram import Kernel
 from foldwise_engine.learners.svm.jobs import PRECOMPUTED, Chain, resolve
 from foldwise_engine.learners.svm.layout import make_points
+from foldwise_engine.learners.svm.rules import SIGMOID
 from foldwise_engine.results import Fits
 from foldwise_engine.simd import LANES
 from foldwise_engine.status import CONVERGED, OVERFLOW

@@ -8,10 +8,12 @@ import math
 
 from foldwise_engine.cuda.block import ROWS_EACH, Dual, anyone, device, locate, position
 from foldwise_engine.cuda.gram import Four
+from foldwise_engine.cuda.rules import on_device
 from foldwise_engine.jit import Floats
-from foldwise_engine.learners.svm.rules import LEAST_CURVATURE, move_pair
+from foldwise_engine.learners.svm.rules import move_pair, pair_curvature
 
-_move_pair = device(move_pair)
+_move_pair = on_device(move_pair)
+_pair_curvature = on_device(pair_curvature)
 
 
 @device
@@ -54,8 +56,8 @@ def run_smo(grams: Floats, start: int, stride: int, dual: Dual, tol: float, max_
         for k in range(ROWS_EACH):
             t = thread + k * n_threads
             if t < size and (beta[t] > lower[t]) & (residual[t] < high):
-                excess, curvature = high - residual[t], diagonal[i] + diagonal[t] - 2.0 * row_i[k]
-                curvature = curvature if curvature > 0.0 else LEAST_CURVATURE
+                excess = high - residual[t]
+                curvature = _pair_curvature(diagonal[t], diagonal[i], row_i[k])
                 is_violated |= excess >= tol
                 if excess * excess * below >= above * curvature:
                     above, below, best_at = excess * excess, curvature, t

@@ -4,11 +4,15 @@ import math
 
 from foldwise_engine.jit import subroutine
 from foldwise_engine.learners.svm.dual import Dual, count_free, slack
-from foldwise_engine.learners.svm.rules import choose_intercept, dust_size, gain_over_constant
+from foldwise_engine.learners.svm.rules import (
+    choose_intercept,
+    gain_over_constant,
+    primal_share,
+    snapped,
+)
 from foldwise_engine.simd import (
     LANES,
     absolute,
-    fma,
     largest,
     load,
     maximum,
@@ -30,11 +34,10 @@ def snap_to_bounds(dual: Dual, size: int, largest_entry: float) -> None:
     sizes = splat(0.0)
     for t in range(0, size, LANES):
         sizes = maximum(absolute(load(dual.beta, t)), sizes)
-    dust = dust_size(largest(sizes), largest_entry)
+    largest_multiplier = largest(sizes)
     for t in range(0, size, LANES):
         beta, lower, upper = load(dual.beta, t), load(dual.lower, t), load(dual.upper, t)
-        nearest = where(beta - lower < upper - beta, lower, upper)
-        store(dual.beta, t, where(slack(dual, t) < dust, nearest, beta))
+        store(dual.beta, t, snapped(beta, lower, upper, largest_multiplier, largest_entry))
 
 
 @subroutine
@@ -56,9 +59,8 @@ def compare_with_constant(dual: Dual, size: int, intercept: float) -> tuple[floa
     for t in range(0, size, LANES):
         lower, upper, residual = load(dual.lower, t), load(dual.upper, t), load(dual.residual, t)
         score = where(upper > 0.0, 1.0, -1.0) - residual
-        excess = residual - intercept
-        hinge = maximum(upper * excess, lower * excess)
-        objective = objective + fma(0.5 * load(dual.beta, t), score, hinge)
+        beta, excess = load(dual.beta, t), residual - intercept
+        objective = objective + primal_share(beta, score, excess, lower, upper)
         positive, negative = positive + upper, negative - lower
         high = maximum(where(upper > lower, score, -math.inf), high)
         low = minimum(where(upper > lower, score, math.inf), low)

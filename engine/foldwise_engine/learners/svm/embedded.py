@@ -7,18 +7,9 @@ import numpy as np
 from numba.extending import overload, register_jitable
 
 from foldwise_engine.jit import Flags, Floats, Ints, kernel
-from foldwise_engine.learners.svm.gram import (
-    DENSE,
-    GIVEN,
-    LINEAR,
-    POLYNOMIAL,
-    RBF,
-    SIGMOID,
-    Kernel,
-    Points,
-    fill_rows,
-)
+from foldwise_engine.learners.svm.gram import DENSE, GIVEN, Kernel, Points, fill_rows
 from foldwise_engine.learners.svm.path import JOB, Solutions, solve_jobs
+from foldwise_engine.learners.svm.rules import LINEAR, POLYNOMIAL, RBF, SIGMOID
 from foldwise_engine.learners.svm.scratch import assemble_scratch, buffer_shapes
 from foldwise_engine.simd import LANES
 from foldwise_engine.status import CONVERGED

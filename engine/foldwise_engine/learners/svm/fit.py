@@ -12,6 +12,12 @@ from foldwise_engine.learners.svm.dual import Dual, extremes
 from foldwise_engine.learners.svm.gram import Kernel
 from foldwise_engine.learners.svm.hybrid import SETBACKS_LEFT, Solver, is_spent, solve_block
 from foldwise_engine.learners.svm.row_cache import RowCache
+from foldwise_engine.learners.svm.rules import (
+    LARGEST_KERNEL_VALUE,
+    scaled,
+    scaling_cost,
+    score_noise,
+)
 from foldwise_engine.learners.svm.working_set import Block, Pair, add_to_residuals, solve_by_blocks
 from foldwise_engine.simd import (
     LANES,
@@ -27,32 +33,26 @@ from foldwise_engine.simd import (
 )
 from foldwise_engine.status import CONVERGED, OVERFLOW, UNCONVERGED
 
-LARGEST_KERNEL_VALUE = 3.4e38  # As in LIBSVM, which stores them in single precision.
-FINEST_TOL = 1e-13
-LARGEST_RATIO = 1e6
-
 
 @subroutine
 def rescale(dual: Dual, pair: Pair, weights: Floats, old_c: float, new_c: float) -> None:
     """Set the bounds for a C no lower than the last, and scale the solution up with them.
 
-    That keeps it feasible at a cost of O(n). With no multiplier at its bound, it is still optimal.
+    That keeps it feasible at a cost of O(n).
     """
     beta, residual, lower, upper = dual
     bounded = splat(0.0)
     for t in range(0, pair.size, LANES):
         size = absolute(load(beta, t))
         bounded = maximum(where(size >= old_c * load(weights, pair.rows[t]), size, 0.0), bounded)
-    is_scaled = largest(bounded) > 0.0 and new_c < LARGEST_RATIO * old_c
-    ratio, scaled_c = (new_c / old_c, new_c) if is_scaled else (1.0, old_c)
+    c = scaling_cost(largest(bounded) > 0.0, old_c, new_c)
     for t in range(0, pair.size, LANES):
-        sign = 1.0 if t < pair.split else -1.0
-        size, weight = absolute(load(beta, t)), load(weights, pair.rows[t])
-        limit = scaled_c * weight  # The same product as the bound, so that it equals it exactly.
-        store(beta, t, sign * where(size >= old_c * weight, limit, minimum(ratio * size, limit)))
+        sign, weight = 1.0 if t < pair.split else -1.0, load(weights, pair.rows[t])
+        multipliers, residuals = scaled(load(beta, t), load(residual, t), sign, weight, old_c, c)
+        store(beta, t, multipliers)
+        store(residual, t, residuals)
         store(lower, t, minimum(sign * new_c * weight, 0.0))
         store(upper, t, maximum(sign * new_c * weight, 0.0))
-        store(residual, t, sign - ratio * (sign - load(residual, t)))
 
 
 @subroutine
@@ -105,8 +105,7 @@ def fit_pair(
 
         # A solution that does no better than a constant may be w = 0 plus the solver's error,
         # which would rank rows. Tighten the tolerance until one or the other shows.
-        length = math.sqrt(dot(dual.beta, dual.beta, pair.size))
-        noise = FINEST_TOL * max(1.0, largest_entry * length)
+        noise = score_noise(largest_entry, dot(dual.beta, dual.beta, pair.size))
         may_be_flat = solver.is_convex and gain < 0.1 * noise
         if status == CONVERGED and may_be_flat and spread < min(100.0 * noise, 1e-3):
             return CONVERGED, 0, float(round(intercept))  # The majority's sign, or 0 for a tie.

@@ -6,30 +6,25 @@ a tile, or by extending the sum for fewer features. Distances subtract first, an
 on data far from the origin.
 """
 
-import math
 from typing import NamedTuple
 
 from foldwise_engine.cancel import is_raised
-from foldwise_engine.exponential import exp2
 from foldwise_engine.jit import Floats, Ints, kernel, subroutine
+from foldwise_engine.learners.svm.rules import RBF, extend_measure, kernel_value
 from foldwise_engine.simd import (
     LANES,
-    absolute,
     fma,
     load,
     maximum,
     mirror_tile,
     splat,
     store,
-    where,
 )
 
-LINEAR, POLYNOMIAL, RBF, SIGMOID = range(4)
 DENSE, SPARSE, GIVEN = range(3)
 
 BAND = 2 * LANES  # Rows that a thread measures at a time.
 
-_LOG2_E = math.log2(math.e)
 _TILE_BYTES = 1 << 18
 
 
@@ -66,26 +61,9 @@ class Points(NamedTuple):
 @subroutine
 def _apply(kernel: Kernel, measures: Floats, out: Floats, start: int, stop: int) -> None:
     """Turn a stretch of one row of measures into kernel values."""
-    if kernel.kind == RBF:
-        rate = -kernel.gamma * _LOG2_E
-        for t in range(start, stop, LANES):
-            store(out, t, exp2(rate * load(measures, t)))
-    elif kernel.kind == SIGMOID:
-        for t in range(start, stop, LANES):
-            x = fma(kernel.gamma, load(measures, t), kernel.coef0)
-            decay = exp2(-2.0 * _LOG2_E * absolute(x))
-            store(out, t, where(x < 0.0, decay - 1.0, 1.0 - decay) / (1.0 + decay))
-    else:
-        for t in range(start, stop, LANES):
-            square = fma(kernel.gamma, load(measures, t), kernel.coef0)
-            power = square if kernel.degree & 1 else splat(1.0)
-            exponent = kernel.degree >> 1
-            while exponent:
-                square = square * square
-                if exponent & 1:
-                    power = power * square
-                exponent >>= 1
-            store(out, t, power)
+    kind, gamma, coef0, degree, _ = kernel
+    for t in range(start, stop, LANES):
+        store(out, t, kernel_value(kind, gamma, coef0, degree, load(measures, t)))
 
 
 @subroutine
@@ -102,22 +80,17 @@ def _measure_dense(
 ) -> None:
     """Add features from `depth` on to the measures of four rows, with the sums in registers."""
     a, b, c, d = rows[quad[0]], rows[quad[1]], rows[quad[2]], rows[quad[3]]
+    kind = kernel.kind
     for t in range(start, stop, LANES):
         panel = t // LANES
         sa = sb = sc = sd = splat(0.0)
         if depth:
             sa, sb = load(out, (lines[0], t)), load(out, (lines[1], t))
             sc, sd = load(out, (lines[2], t)), load(out, (lines[3], t))
-        if kernel.kind == RBF:
-            for f in range(max(depth, 0), kernel.width):
-                x = load(panels, (panel, f, 0))
-                ga, gb, gc, gd = x - a[f], x - b[f], x - c[f], x - d[f]
-                sa, sb, sc, sd = fma(ga, ga, sa), fma(gb, gb, sb), fma(gc, gc, sc), fma(gd, gd, sd)
-        else:
-            for f in range(max(depth, 0), kernel.width):
-                x = load(panels, (panel, f, 0))
-                sa, sb = fma(x, a[f], sa), fma(x, b[f], sb)
-                sc, sd = fma(x, c[f], sc), fma(x, d[f], sd)
+        for f in range(max(depth, 0), kernel.width):
+            x = load(panels, (panel, f, 0))
+            sa, sb = extend_measure(kind, sa, x, a[f]), extend_measure(kind, sb, x, b[f])
+            sc, sd = extend_measure(kind, sc, x, c[f]), extend_measure(kind, sd, x, d[f])
         store(out, (lines[0], t), sa)
         store(out, (lines[1], t), sb)
         store(out, (lines[2], t), sc)

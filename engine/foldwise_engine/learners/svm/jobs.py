@@ -8,8 +8,8 @@ import numpy as np
 from foldwise_engine.data import ClassWeight
 from foldwise_engine.fold import Fold
 from foldwise_engine.jit import Ints
-from foldwise_engine.learners.svm.gram import LINEAR, POLYNOMIAL, RBF, SIGMOID
 from foldwise_engine.learners.svm.path import JOB
+from foldwise_engine.learners.svm.rules import LINEAR, POLYNOMIAL, RBF, SIGMOID
 
 # Kernels of one geometry are functions of the same measure.
 DISTANCES, PRODUCTS, CENTRED_PRODUCTS, PRECOMPUTED = range(4)

@@ -10,9 +10,10 @@ from foldwise_engine.jit import Flags, Floats, Ints, kernel, subroutine
 from foldwise_engine.learners.svm.active_set import Basis
 from foldwise_engine.learners.svm.dual import Dual
 from foldwise_engine.learners.svm.fit import fit_pair, recompute, rescale
-from foldwise_engine.learners.svm.gram import SIGMOID, Kernel
+from foldwise_engine.learners.svm.gram import Kernel
 from foldwise_engine.learners.svm.hybrid import HANDOVER, STEPS_LEFT, Solver, allow
 from foldwise_engine.learners.svm.row_cache import RowCache, accumulate, fetch_all, forget
+from foldwise_engine.learners.svm.rules import SIGMOID
 from foldwise_engine.learners.svm.working_set import Block, Pair
 from foldwise_engine.simd import LANES, clear, dot, load, store
 from foldwise_engine.status import CONVERGED, OVERFLOW

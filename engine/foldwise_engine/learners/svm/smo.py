@@ -9,7 +9,7 @@ import math
 
 from foldwise_engine.jit import Floats, subroutine
 from foldwise_engine.learners.svm.dual import Dual
-from foldwise_engine.learners.svm.rules import LEAST_CURVATURE, move_pair
+from foldwise_engine.learners.svm.rules import move_pair, pair_curvature
 from foldwise_engine.simd import (
     LANES,
     fma,
@@ -49,8 +49,8 @@ def run_smo(
         for t in range(0, size, LANES):
             excess = maximum(high - load(residual, t), 0.0)
             excess = where(load(beta, t) > load(lower, t), excess, 0.0)
-            curvature = fma(-2.0, load(gram, (i, t)), load(diagonal, t) + diagonal[i])
-            gain = excess * excess / where(curvature > 0.0, curvature, LEAST_CURVATURE)
+            curvature = pair_curvature(load(diagonal, t), diagonal[i], load(gram, (i, t)))
+            gain = excess * excess / curvature
             violation = maximum(excess, violation)
             best_at = where(gain >= best, at, best_at)
             best = maximum(gain, best)
