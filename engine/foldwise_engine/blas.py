@@ -4,8 +4,7 @@ import os
 import sys
 import threading
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from contextlib import contextmanager
 from functools import lru_cache
 from typing import Any
 
@@ -18,36 +17,34 @@ def _find_libraries(n_modules: int) -> ThreadpoolController:
     return ThreadpoolController().select(user_api="blas")
 
 
-def limit_here() -> AbstractContextManager[Any]:
-    """For a worker: some libraries keep a limit for each thread."""
-    return _find_libraries(len(sys.modules)).limit(limits=1)
-
-
 class _Limit:
-    """Other libraries keep one for the process. The first caller sets it, and the last lifts it."""
+    """Some libraries keep a limit for each thread, so every worker sets it.
+
+    Others keep one for the process, so the last worker to leave lifts it.
+    """
 
     def __init__(self) -> None:
         self.reset()
 
     def reset(self) -> None:
-        self._lock, self._holders, self._restore = threading.Lock(), 0, ExitStack()
+        self._lock, self._holders = threading.Lock(), 0
+        self._former: dict[str, tuple[Any, int]] = {}
 
     @contextmanager
     def __call__(self) -> Iterator[None]:
         with self._lock:
-            if self._holders == 0:
-                # threadpoolctl lets only the thread that set this limit lift it.
-                keeper, limit = self._restore.enter_context(ThreadPoolExecutor(1)), ExitStack()
-                keeper.submit(lambda: limit.enter_context(limit_here())).result()
-                self._restore.callback(keeper.submit, limit.close)
+            for library in _find_libraries(len(sys.modules)).lib_controllers:
+                self._former.setdefault(library.filepath, (library, library.num_threads))
+                library.set_num_threads(1)
             self._holders += 1
         try:
             yield
         finally:
             with self._lock:
                 self._holders -= 1
-                if self._holders == 0:
-                    self._restore.close()
+                while self._holders == 0 and self._former:
+                    library, n_threads = self._former.popitem()[1]
+                    library.set_num_threads(n_threads)
 
 
 one_blas_thread = _Limit()

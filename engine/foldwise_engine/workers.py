@@ -1,15 +1,18 @@
-"""A pool of threads for one call. Kernels release the GIL, so the threads share the data."""
+"""Running a call's tasks on threads. Kernels release the GIL, so they share the data."""
 
 import threading
 import weakref
 from collections import deque
 from collections.abc import Callable, Hashable, Iterable
+from contextlib import nullcontext
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, TypeVar
 
-from foldwise_engine.blas import limit_here, one_blas_thread
+from foldwise_engine.blas import one_blas_thread
 from foldwise_engine.buffers import Buffers
 from foldwise_engine.cancel import Cancelled, new_flag
+from foldwise_engine.crew import start
 from foldwise_engine.jit import Ints
 from foldwise_engine.memory import machine_bytes
 
@@ -21,10 +24,11 @@ _USEFUL_MEMORY = 2 << 30  # For one thread: beyond this, recomputing kernel rows
 class Worker:
     """One thread's scratch space. What it holds saves time, and never changes a result."""
 
-    def __init__(self, cancel: Ints, memory: float) -> None:
+    def __init__(self, cancel: Ints, memory: float, buffers: Buffers | None = None) -> None:
         self.cancel = cancel
         self.memory = memory  # Bytes that it may spend on caches.
-        self.buffers = Buffers()
+        self.buffers = buffers or Buffers()
+        self.buffers.release_above(memory)
         self._last: tuple[Any, Any] = None, None
 
     def recall(self, owner: object, key: Hashable, make: Callable[[], T]) -> T:
@@ -81,46 +85,39 @@ class Threads:
         """
         cancel, queues = new_flag(), _Queues(groups, self.n_threads)
         errors: list[BaseException] = []
+        memory = min(self.budget / self.n_threads, _USEFUL_MEMORY)
 
-        def work(thread: int) -> None:
-            worker = Worker(cancel, min(self.budget / self.n_threads, _USEFUL_MEMORY))
+        def work(thread: int, buffers: Buffers) -> None:
             try:
-                while not cancel[0] and (task := queues.take(thread)):
-                    task(worker)
+                worker = Worker(cancel, memory, buffers)
+                with nullcontext() if is_quick else one_blas_thread():
+                    while not cancel[0] and (task := queues.take(thread)):
+                        task(worker)
             except BaseException as error:
                 errors.append(error)
                 cancel[0] = 1
 
         if is_quick:
-            work(0)
+            work(0, Buffers())
         else:
-            with one_blas_thread():
-                self._spread(work, cancel)
+            self._spread(work, cancel)
         if errors:
             raise errors[0]
 
-    def _spread(self, work: Callable[[int], None], cancel: Ints) -> None:
-        def work_alone(thread: int) -> None:
-            limit_here()  # It ends with the thread.
-            work(thread)
-
-        # Daemons, so that compilation or a caller's slow step cannot hold up an interrupt.
-        threads = [
-            threading.Thread(target=work_alone, args=(index,), daemon=True)
-            for index in range(self.n_threads)
-        ]
+    def _spread(self, work: Callable[[int, Buffers], None], cancel: Ints) -> None:
+        endings = []
         try:
-            for thread in threads:
-                thread.start()
-            for thread in threads:
-                while thread.is_alive():
+            for thread in range(self.n_threads):
+                endings.append(start(partial(work, thread)))
+            for ending in endings:
+                while not ending.is_set():
                     if self.should_cancel():
                         raise Cancelled
-                    thread.join(0.05)
+                    ending.wait(0.05)
         except BaseException:
             cancel[0] = 1
-            for thread in filter(threading.Thread.is_alive, threads):
-                thread.join(0.3 / len(threads))
+            for ending in endings:
+                ending.wait(0.3 / len(endings))
             raise
 
     def call(self, function: Callable[[Worker], T], is_quick: bool = False) -> T:
