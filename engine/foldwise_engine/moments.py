@@ -5,8 +5,20 @@ from typing import NamedTuple
 import numpy as np
 
 from foldwise_engine.jit import Floats, Ints, kernel, read_only
+from foldwise_engine.simd import (
+    LANES,
+    fma,
+    load,
+    load_some,
+    maximum,
+    minimum,
+    store,
+    where,
+    whole_vectors,
+)
 
 _BLOCK = 512  # Features summed at a time, so that their totals stay in cache.
+_RUN = 8  # Rows read side by side.
 
 
 class Moments(NamedTuple):
@@ -48,37 +60,48 @@ class Moments(NamedTuple):
 
 @kernel
 def _measure(values: Floats, rows: Ints, labels: Ints, origins: Floats, out: Moments) -> None:
-    for start in range(0, values.shape[1], _BLOCK):
-        block = slice(start, start + _BLOCK)
-        low, high = out.low[block], out.high[block]
-        for row in rows:
-            label, x = labels[row], values[row][block]
-            counts, origin = out.counts[label][block], origins[label]
-            sums, squares = out.means[label][block], out.squares[label][block]
-            # Sums are taken from each class's first value, so they lose no digits to an offset.
-            for f in range(len(x)):
-                origin[f] = origin[f] if counts[f] > 0.0 else x[f]
-                counts[f] += x[f] == x[f]
-            for f in range(len(x)):
-                deviation = x[f] - origin[f] if x[f] == x[f] else 0.0
-                sums[f] += deviation
-                squares[f] += deviation * deviation
-            for f in range(len(x)):
-                low[f] = x[f] if x[f] < low[f] else low[f]
-                high[f] = x[f] if x[f] > high[f] else high[f]
+    """Rows come by class, so that a run of them is summed in registers. Outputs are padded."""
+    n_features = values.shape[1]
+    for start in range(0, n_features, _BLOCK):
+        end = 0
+        while end < len(rows):
+            first, label = end, labels[rows[end]]
+            while end < min(first + _RUN, len(rows)) and labels[rows[end]] == label:
+                end += 1
+            for f in range(start, min(start + _BLOCK, n_features), LANES):
+                at, near = (label, f), (label, f - start)
+                count, origin = load(out.counts, at), load(origins, near)
+                sums, squares = load(out.means, at), load(out.squares, at)
+                low, high = load(out.low, f), load(out.high, f)
+                for r in range(first, end):
+                    x = load_some(values, (np.uint64(rows[r]), f), n_features - f)
+                    # Sums start from each class's first value, so they lose no digits to an offset.
+                    origin, is_known = where(count > 0.0, origin, x), x >= x
+                    deviation = where(is_known, x - origin, 0.0)
+                    count, sums = count + where(is_known, 1.0, 0.0), sums + deviation
+                    squares = fma(deviation, deviation, squares)
+                    low, high = minimum(x, low), maximum(x, high)
+                store(out.counts, at, count)
+                store(origins, near, origin)
+                store(out.means, at, sums)
+                store(out.squares, at, squares)
+                store(out.low, f, low)
+                store(out.high, f, high)
         for label in range(len(origins)):
-            counts, origin = out.counts[label][block], origins[label]
-            sums, squares = out.means[label][block], out.squares[label][block]
-            for f in range(len(low)):
-                if counts[f] > 0.0:
-                    offset = sums[f] / counts[f]
-                    squares[f] = max(squares[f] - offset * sums[f], 0.0)
-                    sums[f] = origin[f] + offset
+            for f in range(start, min(start + _BLOCK, n_features), LANES):
+                at = label, f
+                count, sums = load(out.counts, at), load(out.means, at)
+                offset = sums / maximum(count, 1.0)
+                store(out.squares, at, maximum(0.0, load(out.squares, at) - offset * sums))
+                mean = load(origins, (label, f - start)) + offset
+                store(out.means, at, where(count > 0.0, mean, 0.0))
 
 
 def measure(values: Floats, rows: Ints, labels: Ints, n_classes: int) -> Moments:
     n_features = values.shape[1]
-    counts, means, squares = np.zeros((3, n_classes, n_features))
-    out = Moments(counts, means, squares, np.full(n_features, np.inf), np.full(n_features, -np.inf))
-    _measure(read_only(values), rows, labels, np.zeros((n_classes, _BLOCK)), out)
-    return out
+    width = whole_vectors(n_features)
+    counts, means, squares = np.zeros((3, n_classes, width))
+    out = Moments(counts, means, squares, np.full(width, np.inf), np.full(width, -np.inf))
+    by_class = rows[np.argsort(labels[rows].astype(np.uint16), kind="stable")]  # A radix sort.
+    _measure(read_only(values), by_class, labels, np.zeros((n_classes, _BLOCK)), out)
+    return Moments(*(np.ascontiguousarray(part[..., :n_features]) for part in out))

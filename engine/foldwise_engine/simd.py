@@ -28,6 +28,7 @@ Vector = Any  # Exists only in compiled code.
 _DOUBLES = ir.VectorType(ir.DoubleType(), LANES)
 _LONGS = ir.VectorType(ir.IntType(64), LANES)
 _BITS = ir.VectorType(ir.IntType(1), LANES)
+_LANE_NUMBERS = ir.Constant(_DOUBLES, [float(lane) for lane in range(LANES)])
 
 
 class _Lanes(types.Type):
@@ -113,7 +114,7 @@ _define_operator(operator.gt, _mask, _compare(">"))
 _define_operator(operator.ge, _mask, _compare(">="))
 
 
-def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+def _address(context: Any, builder: Any, signature: Any, values: Any, span: int = LANES) -> Any:
     kind, index_kind = signature.args[:2]
     array = context.make_array(kind)(context, builder, values[0])
     if isinstance(index_kind, types.BaseTuple):
@@ -122,7 +123,7 @@ def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         parts = zip([values[1]], [index_kind], strict=True)
     index = [context.cast(builder, *part, types.intp) for part in parts]
     if config.BOUNDSCHECK:
-        last = [*index[:-1], builder.add(index[-1], cgutils.intp_t(LANES - 1))]
+        last = [*index[:-1], builder.add(index[-1], cgutils.intp_t(span - 1))]
         cgutils.get_item_pointer(context, builder, kind, array, last, boundscheck=True)
     pointer = cgutils.get_item_pointer(context, builder, kind, array, index)
     return builder.bitcast(pointer, _DOUBLES.as_pointer())
@@ -140,6 +141,22 @@ def load(typing: Any, array: Any, index: Any) -> Any:
         return builder.load(_address(context, builder, signature, values), align=8)
 
     return (_vector(array, index), generate) if _is_contiguous(array) else None
+
+
+@intrinsic
+def load_some(typing: Any, array: Any, index: Any, count: Any) -> Any:
+    """Read no more than `count` values, for the end of a row. Other lanes are 0."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        pointer = _address(context, builder, signature, values, span=1)
+        limit = _spread(context, builder, values[2], count)
+        mask = builder.fcmp_ordered("<", _LANE_NUMBERS, limit)
+        kind = ir.FunctionType(_DOUBLES, [pointer.type, cgutils.int32_t, _BITS, _DOUBLES])
+        name = f"llvm.masked.load.v{LANES}f64.p0"
+        function = cgutils.get_or_insert_function(builder.module, kind, name)
+        return builder.call(function, [pointer, cgutils.int32_t(8), mask, _DOUBLES(None)])
+
+    return (_vector(array, index, count), generate) if _is_contiguous(array) else None
 
 
 @intrinsic
@@ -227,7 +244,7 @@ def splat(typing: Any, value: Any) -> Any:
 @intrinsic
 def lane_numbers(typing: Any) -> Any:
     """The vector 0, 1, ..., LANES - 1."""
-    return _vector(), lambda *_: ir.Constant(_DOUBLES, [float(lane) for lane in range(LANES)])
+    return _vector(), lambda *_: _LANE_NUMBERS
 
 
 @intrinsic
