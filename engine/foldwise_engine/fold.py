@@ -7,10 +7,15 @@ from typing import Any
 import numpy as np
 
 from foldwise_engine.data import ALL, Dataset, Split
-from foldwise_engine.jit import Floats, Ints, kernel, read_only
+from foldwise_engine.jit import Floats, Ints, inlined, kernel, read_only
 from foldwise_engine.memo import Memo
 from foldwise_engine.moments import Moments, measure
 from foldwise_engine.results import FitError, Unsupported
+
+
+@inlined
+def _transform(raw: float, fill: float, shift: float, scale: float) -> float:
+    return ((raw if raw == raw else fill) - shift) * scale
 
 
 @kernel
@@ -24,14 +29,21 @@ def _take(
     out: Floats,
 ) -> bool:
     """Return whether every value is finite."""
-    is_finite = True
+    is_finite = is_prefix = True
+    for c in range(len(columns)):
+        is_prefix &= columns[c] == c
     for r in range(len(rows)):
         source, target = values[rows[r]], out[r]
+        if is_prefix:  # Without the lookups, this loop is vectorised.
+            for c in range(len(columns)):
+                target[c] = _transform(source[c], fill[c], shift[c], scale[c])
+        else:
+            for c in range(len(columns)):
+                target[c] = _transform(source[columns[c]], fill[c], shift[c], scale[c])
+        n_infinite = 0
         for c in range(len(columns)):
-            target[c] = source[columns[c]]
-        for c in range(len(columns)):
-            target[c] = ((target[c] if target[c] == target[c] else fill[c]) - shift[c]) * scale[c]
-            is_finite &= abs(target[c]) < np.inf
+            n_infinite += not abs(target[c]) < np.inf
+        is_finite &= n_infinite == 0
     return is_finite
 
 
@@ -104,21 +116,23 @@ class Fold:
         compute = partial(measure, self.values, self.train, self.labels, self.n_classes)
         return self.moments or self.memo.get("moments", compute)
 
-    def take(self, rows: Ints, width: int = ALL, allow_missing: bool = False) -> Any:
-        """A new matrix of some rows and the first `width` features."""
+    def take(
+        self, rows: Ints, width: int = ALL, allow_missing: bool = False, out: Floats | None = None
+    ) -> Any:
+        """A matrix of some rows and the first `width` features: a new one, or `out` if dense."""
         columns = self.columns[:width]
         if len(columns) == 0:
             raise FitError("No feature is left after imputation and selection.")
         if self.is_dense:
-            out = np.empty((len(rows), len(columns)))
+            taken = np.empty((len(rows), len(columns))) if out is None else out
             maps = self.fill[columns], self.shift[columns], self.scale[columns]
-            is_finite = _take(read_only(self.values), rows, columns, *maps, out)
+            is_finite = _take(read_only(self.values), rows, columns, *maps, taken)
         else:
-            out = self.values[rows][:, columns]
-            is_finite = np.isfinite(out.data).all()
+            taken = self.values[rows][:, columns]
+            is_finite = np.isfinite(taken.data).all()
         if not (is_finite or allow_missing):
             raise FitError("The features contain NaN or infinity. Put an imputer in the pipeline.")
-        return out
+        return taken
 
     def prefix_variances(self, width: int) -> Floats:
         """For each k up to `width`, the variance of all training values of the first k features."""

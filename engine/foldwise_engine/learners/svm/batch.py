@@ -23,6 +23,7 @@ from foldwise_engine.learners.svm.layout import given_points, make_points, pad_s
 from foldwise_engine.learners.svm.path import Solutions, solve_jobs
 from foldwise_engine.learners.svm.scratch import least_bytes, make_scratch
 from foldwise_engine.learners.svm.voting import vote
+from foldwise_engine.learners.svm.whole import fill_if_wide
 from foldwise_engine.learners.weights import weigh_classes
 from foldwise_engine.plan import Batch
 from foldwise_engine.results import FitError, Fits
@@ -42,7 +43,8 @@ class Problem(NamedTuple):
     centre: Floats | None  # What was subtracted from the features.
 
 
-def lay_out(fold: Fold, chain: Chain, worker: Worker) -> Problem:
+def lay_out(fold: Fold, chain: Chain, worker: Worker, owner: str = "") -> Problem:
+    """The result lies in the worker's buffers, until their owner's next layout."""
     classes = np.flatnonzero(np.bincount(fold.labels[fold.train]))
     if len(classes) < 2:
         raise FitError("The training rows hold only one class; an SVM needs at least two.")
@@ -57,7 +59,9 @@ def lay_out(fold: Fold, chain: Chain, worker: Worker) -> Problem:
     if chain.geometry == PRECOMPUTED:
         points = given_points(fold.values.T[np.ix_(order[:n_rows], order)], starts)
     else:
-        features = fold.take(order, chain.max_width)
+        shape = len(order), min(chain.max_width, len(fold.columns))
+        room = worker.buffers.floats((owner, "features"), *shape) if fold.is_dense else None
+        features = fold.take(order, chain.max_width, out=room)
         if fold.is_dense and chain.geometry == CENTRED_PRODUCTS:
             centre = features[:n_rows].mean(axis=0)
             features -= centre
@@ -65,7 +69,7 @@ def lay_out(fold: Fold, chain: Chain, worker: Worker) -> Problem:
         is_worth_keeping = size < _SMALL_MATRIX or features.shape[1] > _WIDE
         # Measures and kernel rows get half of the worker's memory each.
         keep = chain.n_kernels > 1 and is_worth_keeping and 2 * size < worker.memory
-        points = make_points(features[:n_rows], features, starts, worker.buffers, keep)
+        points = make_points(features[:n_rows], features, starts, worker.buffers, keep, owner)
     return Problem(points, classes, order[places], places, centre)
 
 
@@ -82,7 +86,12 @@ def weigh_rows(fold: Fold, class_weight: ClassWeight, problem: Problem) -> Float
 
 
 def solve_points(
-    points: Points, jobs: np.ndarray, weights: Floats, worker: Worker, given: Floats | None = None
+    points: Points,
+    jobs: np.ndarray,
+    weights: Floats,
+    worker: Worker,
+    given: Floats | None = None,
+    n_threads: int = 1,
 ) -> Solutions:
     """Run the jobs. Those that are their own seeds start from their multipliers in `given`."""
     n_rows, n_classes = len(weights), len(points.starts) - 2
@@ -96,24 +105,27 @@ def solve_points(
         is_flat=np.empty(shape, np.bool_),
     )
     scratch = make_scratch(points, worker.memory / 2, worker.buffers, worker.cancel)
+    fill_if_wide(scratch.cache, jobs, n_threads)
     solve_jobs(jobs, weights, scratch, out)
     worker.check_cancelled()
     return out
 
 
-def prepare(fold: Fold, chain: Chain, worker: Worker) -> Problem:
+def _prepare(fold: Fold, chain: Chain, worker: Worker) -> Problem:
     """The layout, which chains of one geometry share while they follow each other on a worker."""
     key = chain.geometry, chain.max_width
-    return worker.recall(fold, key, lambda: lay_out(fold, chain, worker))
+    return worker.recall(fold, key, lambda: lay_out(fold, chain, worker, "recalled"))
 
 
-def solve(fold: Fold, chain: Chain, worker: Worker) -> tuple[Problem, np.ndarray, Solutions]:
+def solve(
+    fold: Fold, chain: Chain, worker: Worker, n_threads: int = 1
+) -> tuple[Problem, np.ndarray, Solutions]:
     """Return the problem, the jobs as they were run, and their solutions."""
-    problem, jobs = prepare(fold, chain, worker), resolve(chain.jobs, fold)
+    problem, jobs = _prepare(fold, chain, worker), resolve(chain.jobs, fold)
     if chain.geometry == PRECOMPUTED:
         jobs["width"] = 0
     weights = weigh_rows(fold, chain.class_weight, problem)
-    return problem, jobs, solve_points(problem.points, jobs, weights, worker)
+    return problem, jobs, solve_points(problem.points, jobs, weights, worker, n_threads=n_threads)
 
 
 def to_fits(chain: Chain, classes: Ints, n_classes: int, pair_scores: Floats, status: Ints) -> Fits:

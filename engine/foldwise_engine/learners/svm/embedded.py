@@ -8,6 +8,7 @@ from numba.extending import overload, register_jitable
 
 from foldwise_engine.jit import Flags, Floats, Ints, kernel
 from foldwise_engine.learners.svm.gram import DENSE, GIVEN, Kernel, Points, fill_rows
+from foldwise_engine.learners.svm.layout import pack_panels
 from foldwise_engine.learners.svm.path import JOB, Solutions, solve_jobs
 from foldwise_engine.learners.svm.rules import LINEAR, POLYNOMIAL, RBF, SIGMOID
 from foldwise_engine.learners.svm.scratch import assemble_scratch, buffer_shapes
@@ -60,7 +61,8 @@ def gram_matrix(
         raise ValueError("kernel must be 'linear', 'poly', 'rbf' or 'sigmoid'.")
     rows, columns = np.empty(A.shape), np.zeros((-(-count // LANES) * LANES, width))
     rows[:], columns[:count] = A, B
-    panels = np.ascontiguousarray(columns.reshape(-1, LANES, width).transpose(0, 2, 1))
+    panels = np.empty((len(columns) // LANES, width, LANES))
+    pack_panels(columns, panels)
     points = _points(DENSE, np.array([0, len(columns)]), rows, panels, np.zeros((0, 0)))
     out = np.empty((len(rows), len(columns)))
     _fill(points, function, np.arange(len(rows)), out)

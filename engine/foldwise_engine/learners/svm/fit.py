@@ -35,10 +35,10 @@ from foldwise_engine.status import CONVERGED, OVERFLOW, UNCONVERGED
 
 
 @subroutine
-def rescale(dual: Dual, pair: Pair, weights: Floats, old_c: float, new_c: float) -> None:
+def rescale(dual: Dual, pair: Pair, weights: Floats, old_c: float, new_c: float) -> bool:
     """Set the bounds for a C no lower than the last, and scale the solution up with them.
 
-    That keeps it feasible at a cost of O(n).
+    That keeps it feasible at a cost of O(n). Return whether any multiplier was at its bound.
     """
     beta, residual, lower, upper = dual
     bounded = splat(0.0)
@@ -53,6 +53,7 @@ def rescale(dual: Dual, pair: Pair, weights: Floats, old_c: float, new_c: float)
         store(residual, t, residuals)
         store(lower, t, minimum(sign * new_c * weight, 0.0))
         store(upper, t, maximum(sign * new_c * weight, 0.0))
+    return largest(bounded) > 0.0
 
 
 @subroutine

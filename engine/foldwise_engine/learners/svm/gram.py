@@ -8,24 +8,23 @@ on data far from the origin.
 
 from typing import NamedTuple
 
-from foldwise_engine.cancel import is_raised
-from foldwise_engine.jit import Floats, Ints, kernel, subroutine
+from foldwise_engine.jit import Floats, Ints, inlined, subroutine
 from foldwise_engine.learners.svm.rules import RBF, extend_measure, kernel_value
 from foldwise_engine.simd import (
     LANES,
     fma,
     load,
     maximum,
-    mirror_tile,
     splat,
     store,
 )
 
 DENSE, SPARSE, GIVEN = range(3)
 
-BAND = 2 * LANES  # Rows that a thread measures at a time.
+Quad = tuple[int, int, int, int]
 
 _TILE_BYTES = 1 << 18
+_TILE_FEATURES = 1024
 
 
 class Kernel(NamedTuple):
@@ -51,43 +50,49 @@ class Points(NamedTuple):
     measures: Floats  # (n_rows, n_columns) Kept, if there is room, for the next kernel.
     depths: Ints  # (n_rows, n_segments) How many features `measures` has summed.
     # Sparse points share one compressed matrix. Its first n_rows lines list each row's features.
-    # Then comes a line per segment and feature, which lists the columns that have that feature.
+    # Then comes a line per segment and feature, which lists its columns in order.
     pointers: Ints
     indices: Ints
     entries: Floats
     norms: Floats  # (n_rows + n_columns,) Squared lengths of sparse points.
 
 
-@subroutine
-def _apply(kernel: Kernel, measures: Floats, out: Floats, start: int, stop: int) -> None:
-    """Turn a stretch of one row of measures into kernel values."""
+@inlined
+def _apply(
+    kernel: Kernel, measures: Floats, lines: Quad, out: Floats, slots: Quad, start: int, stop: int
+) -> None:
+    """Turn a stretch of four rows of measures into kernel values, perhaps in place."""
     kind, gamma, coef0, degree, _ = kernel
     for t in range(start, stop, LANES):
-        store(out, t, kernel_value(kind, gamma, coef0, degree, load(measures, t)))
+        a, b = load(measures, (lines[0], t)), load(measures, (lines[1], t))
+        c, d = load(measures, (lines[2], t)), load(measures, (lines[3], t))
+        store(out, (slots[0], t), kernel_value(kind, gamma, coef0, degree, a))
+        store(out, (slots[1], t), kernel_value(kind, gamma, coef0, degree, b))
+        store(out, (slots[2], t), kernel_value(kind, gamma, coef0, degree, c))
+        store(out, (slots[3], t), kernel_value(kind, gamma, coef0, degree, d))
 
 
-@subroutine
+@inlined
 def _measure_dense(
-    rows: Floats,
-    panels: Floats,
-    kernel: Kernel,
-    depth: int,
-    quad: tuple[int, int, int, int],
+    points: Points,
+    kind: int,
+    features: tuple[int, int],
+    quad: Quad,
     out: Floats,
-    lines: tuple[int, int, int, int],
+    lines: Quad,
     start: int,
     stop: int,
 ) -> None:
-    """Add features from `depth` on to the measures of four rows, with the sums in registers."""
+    """Add a range of features to the measures of four rows, with the sums in registers."""
+    rows, panels = points.rows, points.panels
     a, b, c, d = rows[quad[0]], rows[quad[1]], rows[quad[2]], rows[quad[3]]
-    kind = kernel.kind
     for t in range(start, stop, LANES):
         panel = t // LANES
         sa = sb = sc = sd = splat(0.0)
-        if depth:
+        if features[0]:
             sa, sb = load(out, (lines[0], t)), load(out, (lines[1], t))
             sc, sd = load(out, (lines[2], t)), load(out, (lines[3], t))
-        for f in range(max(depth, 0), kernel.width):
+        for f in range(max(features[0], 0), features[1]):
             x = load(panels, (panel, f, 0))
             sa, sb = extend_measure(kind, sa, x, a[f]), extend_measure(kind, sb, x, b[f])
             sc, sd = extend_measure(kind, sc, x, c[f]), extend_measure(kind, sd, x, d[f])
@@ -98,20 +103,46 @@ def _measure_dense(
 
 
 @subroutine
-def _measure_sparse(points: Points, kernel: Kernel, row: int, segment: int, out: Floats) -> None:
+def _measure_sparse(
+    points: Points, kernel: Kernel, row: int, segment: int, start: int, out: Floats
+) -> None:
     pointers, indices, entries = points.pointers, points.indices, points.entries
-    start, stop = points.starts[segment], points.starts[segment + 1]
-    n_rows = len(points.depths)
+    n_rows, stop = len(points.depths), points.starts[segment + 1]
     for t in range(start, stop, LANES):
         store(out, t, 0.0)
     for own in range(pointers[row], pointers[row + 1]):
         line = n_rows + segment * kernel.width + indices[own]
-        for other in range(pointers[line], pointers[line + 1]):
+        for other in range(pointers[line + 1] - 1, pointers[line] - 1, -1):
+            if indices[other] < start:
+                break
             out[indices[other]] += entries[own] * entries[other]
     if kernel.kind == RBF:
         for t in range(start, stop, LANES):
             lengths = load(points.norms, n_rows + t) + points.norms[row]
             store(out, t, maximum(0.0, fma(-2.0, load(out, t), lengths)))
+
+
+@inlined
+def _four(indices: Ints, r: int, count: int) -> Quad:
+    """From r on, with the last repeated to make up the number."""
+    last = count - 1
+    return (
+        indices[r],
+        indices[min(r + 1, last)],
+        indices[min(r + 2, last)],
+        indices[min(r + 3, last)],
+    )
+
+
+@inlined
+def _depth_of(points: Points, quad: Quad, segment: int, width: int) -> int:
+    """How many features are already summed for all four rows."""
+    if len(points.measures) == 0:
+        return 0
+    depths = points.depths
+    a, b = depths[quad[0], segment], depths[quad[1], segment]
+    c, d = depths[quad[2], segment], depths[quad[3], segment]
+    return a if a == b == c == d <= width else 0
 
 
 @subroutine
@@ -129,67 +160,31 @@ def fill_rows(
 
     Columns before `skip` are left out. Kept measures then lack them, so it must not vary for a row.
     """
-    keep = len(points.measures) > 0
-    target, lines = (points.measures, rows) if keep else (out, slots)
-    depths = points.depths
+    keep, width, is_dense = len(points.measures) > 0, kernel.width, points.storage == DENSE
+    target = points.measures if keep else out
     first, last = max(points.starts[segment], skip), points.starts[segment + 1]
-    stride = max(last - first, LANES)
-    if points.storage == DENSE:
-        stride = max(1, _TILE_BYTES // (8 * LANES * (kernel.width + 4))) * LANES
-    for start in range(first, last, stride):
-        stop = min(start + stride, last)
-        for r in range(0, count, 4):
-            end = min(r + 4, count)
-            depth = depths[rows[r], segment] if keep else 0
-            for s in range(r, end):
-                if keep and (depths[rows[s], segment] != depth or depth > kernel.width):
-                    depth = 0
-            if points.storage == DENSE and depth < kernel.width:
-                b, c, d = min(r + 1, end - 1), min(r + 2, end - 1), end - 1
-                quad = rows[r], rows[b], rows[c], rows[d]
-                places = lines[r], lines[b], lines[c], lines[d]
-                _measure_dense(
-                    points.rows, points.panels, kernel, depth, quad, target, places, start, stop
+    # A tile of the panels stays in the processor's cache while all the rows pass.
+    reach = min(width, _TILE_FEATURES) if is_dense else max(width, 1)
+    stride = _TILE_BYTES // (8 * LANES * (reach + 4)) * LANES if is_dense else last + LANES
+    start = first
+    while start < last:
+        stop, done = min(start + stride, last), 0
+        while done < max(width, 1):
+            for r in range(0, count, 4):
+                quad, places = _four(rows, r, count), _four(slots, r, count)
+                lines = quad if keep else places
+                features = (
+                    max(_depth_of(points, quad, segment, width), done),
+                    min(done + reach, width),
                 )
-            for s in range(r, end):
-                if points.storage == SPARSE and depth < kernel.width:
-                    _measure_sparse(points, kernel, rows[s], segment, target[lines[s]])
-                _apply(kernel, target[lines[s]], out[slots[s]], start, stop)
-    if keep:
-        for r in range(count):
-            depths[rows[r], segment] = kernel.width
-
-
-@subroutine
-def mirror(matrix: Floats, size: int) -> None:
-    """Complete a symmetric matrix from its upper part, which includes the diagonal's vectors."""
-    for row in range(0, size, 8):
-        for column in range(row - row % LANES + LANES, size, 8):
-            mirror_tile(matrix, row, column)
-
-
-@kernel
-def measure_bands(points: Points, function: Kernel, bands: Ints, cancel: Ints) -> None:
-    """Keep the upper part of the training rows' dense measures, for some bands of rows."""
-    size = len(points.rows)
-    for band in bands:
-        stride = LANES * max(1, _TILE_BYTES // (8 * LANES * function.width))
-        for start in range(band, 0 if is_raised(cancel) else size, stride):
-            for r in range(band, min(band + BAND, size), 4):
-                quad, stop = (r, r + 1, r + 2, r + 3), min(start + stride, size)
-                _measure_dense(
-                    points.rows,
-                    points.panels,
-                    function,
-                    0,
-                    quad,
-                    points.measures,
-                    quad,
-                    start,
-                    stop,
-                )
-
-
-@kernel
-def mirror_measures(points: Points) -> None:
-    mirror(points.measures, len(points.rows))
+                if features[0] < features[1] and is_dense:
+                    _measure_dense(points, kernel.kind, features, quad, target, lines, start, stop)
+                elif features[0] < features[1]:
+                    for s in range(min(4, count - r)):
+                        _measure_sparse(points, kernel, quad[s], segment, start, target[lines[s]])
+                if features[1] == width:
+                    _apply(kernel, target, lines, out, places, start, stop)
+            done += reach
+        start = stop
+    for r in range(count if keep else 0):
+        points.depths[rows[r], segment] = width

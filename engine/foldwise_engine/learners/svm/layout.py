@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from foldwise_engine.buffers import Buffers
-from foldwise_engine.jit import Floats, Ints
+from foldwise_engine.jit import Floats, Ints, kernel
 from foldwise_engine.learners.svm.gram import DENSE, GIVEN, SPARSE, Points
-from foldwise_engine.simd import LANES, aligned, whole_vectors
+from foldwise_engine.simd import LANES, whole_vectors
 
 _DENSE_SHARE = 0.15  # With more entries than this, vector arithmetic beats skipping zeros.
 _NO_INTS = np.empty(0, np.int64)
@@ -32,18 +32,34 @@ def pad_segments(segments: list[Ints]) -> tuple[Ints, Ints, Ints]:
     return joined, starts, np.concatenate(real)
 
 
+@kernel
+def pack_panels(columns: Floats, panels: Floats) -> None:
+    for panel in range(len(panels)):
+        source, target = columns[panel * LANES :], panels[panel]
+        for feature in range(columns.shape[1]):
+            for lane in range(LANES):
+                target[feature, lane] = source[lane, feature]
+
+
 def make_points(
-    rows: Any, columns: Any, starts: Ints, buffers: Buffers, keep_measures: bool = False
+    rows: Any,
+    columns: Any,
+    starts: Ints,
+    buffers: Buffers,
+    keep_measures: bool = False,
+    owner: str = "",
 ) -> Points:
     """Pack two dense or two sparse (CSR) matrices of features."""
     n_rows, (n_columns, width) = rows.shape[0], columns.shape
-    measures = buffers.floats("measures", n_rows, n_columns) if keep_measures else _NO_MATRIX
+    measures = (
+        buffers.floats((owner, "measures"), n_rows, n_columns) if keep_measures else _NO_MATRIX
+    )
     depths = np.zeros((n_rows, len(starts) - 1), np.int64)
     if not isinstance(rows, np.ndarray) and rows.nnz > _DENSE_SHARE * n_rows * width:
         rows, columns = rows.toarray(), columns.toarray()
     if isinstance(rows, np.ndarray):
-        panels = aligned(n_columns // LANES, width, LANES, zeroed=False)
-        panels[...] = columns.reshape(-1, LANES, width).transpose(0, 2, 1)
+        panels = buffers.floats((owner, "panels"), n_columns // LANES, width, LANES)
+        pack_panels(np.ascontiguousarray(columns), panels)
         unused = _NO_INTS, _NO_INTS, _NO_FLOATS, _NO_FLOATS
         return Points(DENSE, starts, rows, panels, measures, depths, *unused)
 

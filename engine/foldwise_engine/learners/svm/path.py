@@ -12,11 +12,18 @@ from foldwise_engine.learners.svm.dual import Dual
 from foldwise_engine.learners.svm.fit import fit_pair, recompute, rescale
 from foldwise_engine.learners.svm.gram import Kernel
 from foldwise_engine.learners.svm.hybrid import HANDOVER, STEPS_LEFT, Solver, allow
-from foldwise_engine.learners.svm.row_cache import RowCache, accumulate, fetch_all, forget
+from foldwise_engine.learners.svm.row_cache import (
+    RowCache,
+    fill_share,
+    forget,
+    is_whole,
+    reserve_whole,
+)
 from foldwise_engine.learners.svm.rules import SIGMOID
+from foldwise_engine.learners.svm.scoring import Tile, add_scores
 from foldwise_engine.learners.svm.working_set import Block, Pair
 from foldwise_engine.simd import LANES, clear, dot, load, store
-from foldwise_engine.status import CONVERGED, OVERFLOW
+from foldwise_engine.status import CONVERGED, OVERFLOW, UNCONVERGED
 
 JOB = np.dtype(
     [
@@ -54,6 +61,7 @@ class Scratch(NamedTuple):
     diagonal: Floats
     totals: Floats
     rows: Ints
+    indices: Ints
 
 
 @subroutine
@@ -87,38 +95,52 @@ def _walk(
     function = kernel_of(jobs[begin])
     is_convex = function.kind != SIGMOID and function.coef0 >= 0.0
     solver = Solver(scratch.diagonal, scratch.basis, totals, is_convex, cache.cancel)
+    status, n_support, intercept = UNCONVERGED, 0, 0.0
     for j in range(begin, end):
         job, seed = jobs[j], jobs[j]["seed"]
         if seed >= 0 and not (is_convex and (seed == j or out.status[seed, index] == CONVERGED)):
             seed = -1
-        if seed < begin or seed != j - 1:
+        is_following = seed >= begin and seed == j - 1
+        if not is_following:
             block.size[0] = scratch.basis.size[0] = totals[HANDOVER] = 0
             clear(dual.beta, pair.size)
             for t in range(0, pair.size if seed >= 0 else 0, LANES):
                 against = pair.second - 1 if t < pair.split else pair.first
                 store(dual.beta, t, load(out.multipliers, (seed, against, pair.rows[t])))
             recompute(cache, function, pair, dual, block)
-        rescale(dual, pair, weights, jobs[seed if seed >= 0 else j]["C"], job["C"])
+        is_bounded = rescale(dual, pair, weights, jobs[seed if seed >= 0 else j]["C"], job["C"])
         allow(totals, job["max_steps"], pair.size)
-        status, n_support, intercept = fit_pair(
-            cache, function, pair, dual, block, solver, job["tol"]
-        )
+        # Where no bound binds, the last certificate holds for every higher C.
+        if is_bounded or not is_following or job["tol"] < jobs[seed]["tol"]:
+            status, n_support, intercept = fit_pair(
+                cache, function, pair, dual, block, solver, job["tol"]
+            )
 
         for t in range(0, pair.size, LANES):
             against = pair.second - 1 if t < pair.split else pair.first
             store(out.multipliers, (j, against, pair.rows[t]), load(dual.beta, t))
-        scores, test_segment = out.scores[j, index], len(cache.points.starts) - 2
-        if len(scores):
-            clear(scores, len(scores))
-            support = block.rows[:n_support]
-            accumulate(cache, function, support, block.factors, test_segment, scores, 0)
-            for t in range(0, len(scores), LANES):
-                store(scores, t, intercept - load(scores, t))
-        out.status[j, index] = (
-            status if math.isfinite(dot(scores, scores, len(scores))) else OVERFLOW
-        )
-        out.steps[j, index] = job["max_steps"] - totals[STEPS_LEFT]
+        out.status[j, index], out.steps[j, index] = status, job["max_steps"] - totals[STEPS_LEFT]
         out.intercepts[j, index], out.is_flat[j, index] = intercept, n_support == 0
+
+
+@subroutine
+def _score(function: Kernel, begin: int, end: int, scratch: Scratch, out: Solutions) -> None:
+    """Score the test columns for the jobs of one kernel."""
+    cache, n_columns = scratch.cache, out.scores.shape[2]
+    for j in range(begin, end):
+        for index in range(out.scores.shape[1]):
+            clear(out.scores[j, index], n_columns)
+    # The solver has no use for the cache's test columns.
+    tile = Tile(cache.values, scratch.indices, scratch.block.factors)
+    multipliers, sums = out.multipliers[begin:end], out.scores[begin:end]
+    add_scores(cache.points, function, cache.points.starts, multipliers, tile, sums, cache.cancel)
+    for j in range(begin, end):
+        for index in range(out.scores.shape[1]):
+            scores, share = out.scores[j, index], 0.0 if out.is_flat[j, index] else 1.0
+            for t in range(0, n_columns, LANES):
+                store(scores, t, share * load(scores, t) + out.intercepts[j, index])
+            if not math.isfinite(dot(scores, scores, n_columns)):
+                out.status[j, index] = OVERFLOW
 
 
 @kernel
@@ -126,6 +148,7 @@ def solve_jobs(jobs: np.ndarray, weights: Floats, scratch: Scratch, out: Solutio
     """Fit every job on every pair of classes, and score the test columns: the last segment.
 
     A row's bound is C times its weight. Neighbouring jobs with one kernel share its matrix.
+    The cache must be empty, or hold the first job's whole matrix.
     """
     cache = scratch.cache
     n_classes = len(cache.points.starts) - 2
@@ -134,16 +157,19 @@ def solve_jobs(jobs: np.ndarray, weights: Floats, scratch: Scratch, out: Solutio
         begin, function = end, kernel_of(jobs[end])
         while end < len(jobs) and kernel_of(jobs[end]) == function:
             end += 1
-        forget(cache)
+        if len(scratch.block.members) == 0:
+            if not is_whole(cache):
+                reserve_whole(cache)
+                fill_share(cache, function, 0, 1)
+            for t in range(len(weights)):
+                scratch.diagonal[t] = cache.values[t, t]
         index = 0
         for first in range(n_classes):
             for second in range(first + 1, n_classes):
                 if is_raised(cache.cancel):
                     return
                 pair = make_pair(cache.points.starts, first, second, scratch.rows)
-                if len(scratch.block.members) == 0:
-                    fetch_all(cache, function)
-                    for t in range(pair.size):
-                        scratch.diagonal[t] = cache.values[t, t]
                 _walk(jobs, begin, end, pair, index, weights, scratch, out)
                 index += 1
+        _score(function, begin, end, scratch, out)
+        forget(cache)

@@ -8,12 +8,12 @@ from typing import NamedTuple
 
 from foldwise_engine.cancel import is_raised
 from foldwise_engine.jit import Flags, Floats, Ints, subroutine
-from foldwise_engine.learners.svm.gram import Kernel, Points, fill_rows, mirror
-from foldwise_engine.simd import LANES, add_rows
+from foldwise_engine.learners.svm.gram import Kernel, Points, fill_rows
+from foldwise_engine.simd import LANES, add_rows, mirror_tile
 
 CHUNK = 64  # Rows fetched at a time. A cache holds every row, or at least twice this many.
 
-_HAND, _CLOCK = range(2)
+_HAND, _CLOCK, _IS_WHOLE = range(3)
 
 
 class RowCache(NamedTuple):
@@ -36,7 +36,7 @@ def forget(cache: RowCache) -> None:
         cache.slot_of[row] = -1
     for slot in range(len(cache.row_in)):
         cache.row_in[slot] = cache.last_used[slot] = -1
-    cache.counters[_HAND] = cache.counters[_CLOCK] = 0
+    cache.counters[_HAND] = cache.counters[_CLOCK] = cache.counters[_IS_WHOLE] = 0
 
 
 @subroutine
@@ -71,20 +71,37 @@ def fetch(cache: RowCache, kernel: Kernel, rows: Ints, segment: int) -> None:
 
 
 @subroutine
-def fetch_all(cache: RowCache, kernel: Kernel) -> None:
-    """Fill an empty cache that has room with the training rows' own matrix, by its symmetry."""
-    size, n_classes = len(cache.slot_of), len(cache.points.starts) - 2
-    for row in range(size):
+def is_whole(cache: RowCache) -> bool:
+    return cache.counters[_IS_WHOLE] != 0
+
+
+@subroutine
+def reserve_whole(cache: RowCache) -> None:
+    """Give an empty cache that has room to the training rows' own matrix, for `fill_share`."""
+    n_classes = len(cache.points.starts) - 2
+    for row in range(len(cache.slot_of)):
         cache.slot_of[row] = cache.row_in[row] = row
         for segment in range(n_classes + 1):
             cache.is_filled[row, segment] = segment < n_classes
+    cache.counters[_IS_WHOLE] = 1
+
+
+@subroutine
+def fill_share(cache: RowCache, function: Kernel, share: int, n_shares: int) -> None:
+    """Compute some bands of rows from the diagonal on, and mirror each while it is in cache."""
+    size, n_classes = len(cache.slot_of), len(cache.points.starts) - 2
     for band in range(0, size, LANES):
+        turn = band // LANES % (2 * n_shares)  # Bands shorten, so turns go there and back.
+        if min(turn, 2 * n_shares - 1 - turn) != share or is_raised(cache.cancel):
+            continue
         rows = cache.row_in[band:]
-        for segment in range(0 if is_raised(cache.cancel) else n_classes):
+        for segment in range(n_classes):
             fill_rows(
-                cache.points, kernel, rows, rows, rows[:LANES].size, segment, cache.values, band
+                cache.points, function, rows, rows, rows[:LANES].size, segment, cache.values, band
             )
-    mirror(cache.values, size)
+        for column in range(band + LANES, size, 8):
+            for row in range(band, band + LANES, 8):
+                mirror_tile(cache.values, row, column)
 
 
 @subroutine
@@ -99,7 +116,14 @@ def accumulate(
 ) -> None:
     """Add a weighted sum of kernel rows, over one segment, to out[offset:]."""
     start, stop = cache.points.starts[segment], cache.points.starts[segment + 1]
+    if is_whole(cache):
+        add_rows(cache.values, rows, factors, len(rows), start, stop, out, offset)
+        return
     for first in range(0, len(rows), CHUNK):
-        chunk = rows[first : first + CHUNK]
+        chunk, hand = rows[first : first + CHUNK], cache.counters[_HAND]
+        # A long sweep would evict each row before its next use, so it recycles a few slots.
+        is_recycling = 2 * len(rows) > len(cache.row_in) and cache.row_in[hand] >= 0
         fetch(cache, kernel, chunk, segment)
+        if is_recycling:
+            cache.counters[_HAND] = hand
         add_rows(cache.values, cache.slots, factors[first:], len(chunk), start, stop, out, offset)

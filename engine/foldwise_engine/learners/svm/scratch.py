@@ -17,7 +17,7 @@ from foldwise_engine.simd import LANES, aligned
 Shape = tuple[int, int]
 
 _IN_PLACE_ROWS = 512  # Two classes with no more rows than this are solved on the whole matrix.
-_N_VECTORS = 17
+_N_VECTORS = 18
 
 # The functions under `register_jitable` run as Python for a search, and compiled in callers' code.
 
@@ -45,7 +45,7 @@ def buffer_shapes(starts: Ints, cache_bytes: float) -> tuple[Shape, Shape, Shape
         (n_slots, n_columns | 8),
         (capacity, (capacity + LANES) | 8),
         (min(size + 2, MAX_MEMBERS), (min(size, MAX_MEMBERS) + LANES) | 8),
-        (_N_VECTORS, size + 2 * LANES),
+        (_N_VECTORS, max(size, CHUNK) + 2 * LANES),
     )
 
 
@@ -61,12 +61,12 @@ def _assemble_cache(points: Points, values: Floats, cancel: Ints) -> RowCache:
         points,
         values,
         is_filled=np.zeros((n_slots, n_segments), np.bool_),
-        slot_of=_ints(n_rows),
-        row_in=_ints(n_slots),
+        slot_of=np.full(n_rows, -1),
+        row_in=np.full(n_slots, -1),
         last_used=_ints(n_slots),
         slots=_ints(CHUNK),
         missing=np.zeros((2, CHUNK), np.int64),
-        counters=_ints(2),
+        counters=_ints(3),
         cancel=cancel,
     )
 
@@ -82,6 +82,7 @@ def assemble_scratch(
         Dual(v[0], v[1], v[2], v[3]),
         size=_ints(1),
         members=_ints(capacity),
+        motion=v[17],
         new_places=_ints(capacity + 1),
         wanted=v[4],
         keys=v[5],
@@ -93,12 +94,15 @@ def assemble_scratch(
         _ints(1), _ints(n_members + LANES), directions, counting, v[7], v[8], v[9], v[10], v[11]
     )
     cache, dual = _assemble_cache(points, rows, cancel), Dual(v[12], v[13], v[14], v[15])
-    return Scratch(cache, dual, block, basis, v[16], np.zeros(N_TOTALS), _ints(size))
-
-
-def make_cache(points: Points, n_slots: int, buffers: Buffers, cancel: Ints) -> RowCache:
-    return _assemble_cache(
-        points, buffers.floats("rows", n_slots, int(points.starts[-1]) | 8), cancel
+    return Scratch(
+        cache,
+        dual,
+        block,
+        basis,
+        v[16],
+        np.zeros(N_TOTALS),
+        _ints(size),
+        np.zeros((3, CHUNK), np.int64),
     )
 
 

@@ -16,6 +16,7 @@ from foldwise_engine.learners.svm.row_cache import CHUNK, RowCache, accumulate, 
 from foldwise_engine.simd import (
     LANES,
     absolute,
+    clear,
     dot,
     gather,
     largest,
@@ -30,11 +31,11 @@ from foldwise_engine.simd import (
     where,
 )
 
-MAX_BLOCK = 6144
+MAX_BLOCK = 2048
 
 _SMALL_PAIR = 256  # Up to this size, a block holds the whole problem.
 _NEWCOMERS = 64  # Violators admitted on each side, or a twentieth of the free multipliers.
-_NEWCOMERS_WHEN_FULL = 512  # The same when the free multipliers do not all fit.
+_FADE = 0.7
 
 
 class Pair(NamedTuple):
@@ -52,6 +53,7 @@ class Block(NamedTuple):
     dual: Dual
     size: Ints  # (1,)
     members: Ints  # (capacity,) Indices into the pair.
+    motion: Floats  # Over the pair: how far each multiplier has moved, with older rounds fading.
     # The rest is scratch.
     new_places: Ints  # (capacity,)
     wanted: Floats  # Over the pair, like the rest: 1 or 0.
@@ -70,21 +72,16 @@ def add_to_residuals(
 
 
 @subroutine
-def _want_worst(dual: Dual, size: int, sign: float, quota: int, block: Block) -> None:
-    """Mark the `quota` others with the best claim to rise (sign 1) or to fall (sign -1).
+def _want_largest(block: Block, size: int, quota: int) -> None:
+    """Mark the `quota` largest keys above -inf.
 
     The cut is found by bisection, which counts with vectors where a sort would branch.
     """
     keys, wanted = block.keys, block.wanted
-    bound = dual.upper if sign > 0.0 else dual.lower
     lows, highs = splat(math.inf), splat(-math.inf)
     for t in range(0, size, LANES):
-        can_move = absolute(load(bound, t) - load(dual.beta, t)) * (1.0 - load(wanted, t)) > 0.0
-        key = sign * load(dual.residual, t)
-        lows = minimum(where(can_move, key, math.inf), lows)
-        key = where(can_move, key, -math.inf)
-        highs = maximum(key, highs)
-        store(keys, t, key)
+        key = load(keys, t)
+        lows, highs = minimum(where(key > -math.inf, key, math.inf), lows), maximum(key, highs)
     low, high, above = smallest(lows), largest(highs), 0
     for _ in range(40):
         if above >= 0.9 * quota or not low < high:
@@ -119,13 +116,22 @@ def _choose(dual: Dual, size: int, block: Block, solver: Solver) -> None:
     if takes_all:
         return
     if not keeps_free:
-        quota = _NEWCOMERS_WHEN_FULL
+        # Those that moved most lately are coupled to others, and would soon violate again.
+        quota = capacity // 8
+        for t in range(0, size, LANES):
+            motion = load(block.motion, t)
+            store(block.keys, t, where(motion * slack(dual, t) > 0.0, motion, -math.inf))
+        _want_largest(block, size, capacity - 2 * quota - LANES)
     for r in range(basis.size[0]):
         if wanted[block.members[basis.members[r]]] == 0.0:
             basis.size[0] = 0
             break
-    for sign in (1.0, -1.0):
-        _want_worst(dual, size, sign, quota, block)
+    for sign in (1.0, -1.0):  # Add the others with the best claims to rise, and to fall.
+        bound = dual.upper if sign > 0.0 else dual.lower
+        for t in range(0, size, LANES):
+            room = absolute(load(bound, t) - load(dual.beta, t)) * (1.0 - load(wanted, t))
+            store(block.keys, t, where(room > 0.0, sign * load(dual.residual, t), -math.inf))
+        _want_largest(block, size, quota)
 
 
 @subroutine
@@ -199,6 +205,7 @@ def solve_by_blocks(
 ) -> None:
     """Bring the violation under `tol`, unless the fit's allowance runs out first."""
     inner, members = block.dual, block.members
+    clear(block.motion, pair.size)
     while not is_spent(solver.totals, solver.cancel):
         high, low = extremes(dual, pair.size)
         if not high - low >= tol:
@@ -219,12 +226,15 @@ def solve_by_blocks(
         block_tol = max(tol, 0.1 * (high - low)) if solver.is_convex else tol
         solve_block(block.gram, inner, -(-count // LANES) * LANES, solver, block_tol)
 
+        for t in range(0, pair.size, LANES):
+            store(block.motion, t, _FADE * load(block.motion, t))
         n_moved = 0
         for place in range(count):
             t = members[place]
             if inner.beta[place] != dual.beta[t]:
                 block.rows[n_moved] = pair.rows[t]
                 block.factors[n_moved] = dual.beta[t] - inner.beta[place]
+                block.motion[t] += abs(block.factors[n_moved])
                 dual.beta[t] = inner.beta[place]
                 n_moved += 1
         if n_moved == 0:
