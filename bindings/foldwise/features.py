@@ -1,5 +1,7 @@
 """Reading a caller's X as the engine's matrix."""
 
+import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -9,6 +11,7 @@ from sklearn.utils.validation import check_array
 
 from foldwise.errors import InputError
 from foldwise_engine.jit import Ints
+from foldwise_engine.transposing import in_row_order
 
 
 class Levels:
@@ -40,11 +43,23 @@ class Levels:
         return frame
 
 
+def is_plain(X: Any, kinds: Sequence[type] = (np.float64,)) -> bool:
+    """Whether X is a finite matrix that can skip scikit-learn's checks, which outlast a fit."""
+    is_matrix = type(X) is np.ndarray and X.ndim == 2 and X.size > 0 and X.dtype in kinds
+    return is_matrix and math.isfinite(np.einsum("ij->", X))
+
+
+def unframe(X: Any) -> Any:
+    """A frame of numbers as one array, since scikit-learn would inspect it column by column."""
+    is_numeric = isinstance(X, pd.DataFrame) and all(_is_number(kind) for kind in set(X.dtypes))
+    return X.to_numpy() if is_numeric else X
+
+
 def check_features(X: Any, levels: Levels | None = None, allow_sparse: bool = False) -> Any:
     """A float64 matrix, C-ordered or CSR, with NaN for gaps. It may share memory with X."""
-    X = X if levels is None else levels.encode(X)
-    if isinstance(X, pd.DataFrame) and all(_is_number(kind) for kind in set(X.dtypes)):
-        X = X.to_numpy()  # check_array would inspect a frame column by column.
+    X = unframe(X if levels is None else levels.encode(X))
+    if is_plain(X):
+        return in_row_order(X)
     X = check_array(
         X,
         accept_sparse="csr" if allow_sparse else False,

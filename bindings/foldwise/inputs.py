@@ -1,5 +1,6 @@
 """Validating an estimator's X and y. scikit-learn's checks can cost more than a small fit."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -9,27 +10,28 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_consistent_length, column_or_1d, validate_data
 
 from foldwise.errors import InputError
+from foldwise.features import is_plain, unframe
 from foldwise_engine.jit import Ints
+from foldwise_engine.transposing import in_row_order
 
 
-def _is_plain(X: Any) -> bool:
-    """Whether X is a matrix that scikit-learn would pass as it is."""
-    if type(X) is not np.ndarray or X.dtype != np.float64 or X.ndim != 2 or X.size == 0:
-        return False
-    values = X.ravel("K")
-    with np.errstate(over="ignore", invalid="ignore"):
-        return bool(np.isfinite(values.sum()))
-
-
-def read_rows(estimator: Any, X: Any, reset: bool = False, **checks: Any) -> Any:
-    """`validate_data`, to a C-ordered float64 matrix unless `checks` allow otherwise."""
-    is_expected = (
-        reset or getattr(estimator, "n_features_in_", None) == getattr(X, "shape", [0])[-1]
-    )
-    if not (_is_plain(X) and is_expected and not hasattr(estimator, "feature_names_in_")):
-        return validate_data(estimator, X, reset=reset, dtype=np.float64, order="C", **checks)
-    estimator.n_features_in_ = X.shape[1]
-    return np.ascontiguousarray(X)
+def read_rows(
+    estimator: Any,
+    X: Any,
+    reset: bool = False,
+    kinds: Sequence[type] = (np.float64,),
+    **checks: Any,
+) -> Any:
+    """`validate_data`, to a C-ordered matrix of one of `kinds` unless `checks` allow otherwise."""
+    values = unframe(X)
+    if not is_plain(values, kinds):
+        return validate_data(estimator, X, reset=reset, dtype=list(kinds), order="C", **checks)
+    is_expected = reset or getattr(estimator, "n_features_in_", None) == values.shape[1]
+    if is_expected and values is X and not hasattr(estimator, "feature_names_in_"):
+        estimator.n_features_in_ = X.shape[1]
+    else:
+        validate_data(estimator, X, reset=reset, skip_check_array=True)
+    return in_row_order(values)
 
 
 def read_classes(y: Any) -> tuple[Any, Ints]:

@@ -29,12 +29,13 @@ def _take(
     out: Floats,
 ) -> bool:
     """Return whether every value is finite."""
-    is_finite = is_prefix = True
+    is_finite = is_run = True
     for c in range(len(columns)):
-        is_prefix &= columns[c] == c
+        is_run &= columns[c] == columns[0] + c
     for r in range(len(rows)):
         source, target = values[rows[r]], out[r]
-        if is_prefix:  # Without the lookups, this loop is vectorised.
+        if is_run:  # Without the lookups, this loop is vectorised.
+            source = source[columns[0] :]
             for c in range(len(columns)):
                 target[c] = _transform(source[c], fill[c], shift[c], scale[c])
         else:
@@ -138,9 +139,9 @@ class Fold:
         """For each k up to `width`, the variance of all training values of the first k features."""
         columns = self.columns[:width]
         if self.is_dense:
-            moments, scale = self.measured(), self.scale[columns]
-            means = (moments.mean()[columns] - self.shift[columns]) * scale
-            variances = moments.variance()[columns] * scale**2
+            pooled, scale = self.measured().pooled(), self.scale[columns]
+            means = (pooled.mean[columns] - self.shift[columns]) * scale
+            variances = pooled.variance[columns] * scale**2
         else:
             training = self.take(self.train, width)
             means = training.mean(axis=0)

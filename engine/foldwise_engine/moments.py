@@ -21,6 +21,14 @@ _BLOCK = 512  # Features summed at a time, so that their totals stay in cache.
 _RUN = 8  # Rows read side by side.
 
 
+class Pooled(NamedTuple):
+    """Over all classes, for each feature."""
+
+    mean: Floats  # Exact for a constant feature, and 0 for one with no values.
+    between: Floats  # The sum of squares between classes.
+    variance: Floats
+
+
 class Moments(NamedTuple):
     """Of the values that are not missing."""
 
@@ -30,18 +38,10 @@ class Moments(NamedTuple):
     low: Floats  # (n_features,)
     high: Floats
 
-    def mean(self) -> Floats:
-        """Over all classes; exact for a constant feature, and 0 for one with no values."""
-        sums = (self.counts * self.means).sum(axis=0)
-        counts = self.counts.sum(axis=0)
-        return np.where(counts > 0, np.clip(sums / np.maximum(counts, 1), self.low, self.high), 0.0)
-
-    def between(self) -> Floats:
-        """The sum of squares between classes."""
-        return (self.counts * (self.means - self.mean()) ** 2).sum(axis=0)
-
-    def variance(self) -> Floats:
-        return (self.squares.sum(axis=0) + self.between()) / np.maximum(self.counts.sum(axis=0), 1)
+    def pooled(self) -> "Pooled":
+        out = Pooled(*np.empty((3, len(self.low))))
+        _pool(self, out)
+        return out
 
     def filled(self, class_sizes: Ints, fill: Floats) -> "Moments":
         """The moments once `fill` has taken the place of every missing value."""
@@ -56,6 +56,21 @@ class Moments(NamedTuple):
             np.where(has_gaps, np.minimum(self.low, fill), self.low),
             np.where(has_gaps, np.maximum(self.high, fill), self.high),
         )
+
+
+@kernel
+def _pool(moments: Moments, out: Pooled) -> None:
+    counts, means, squares, low, high = moments
+    for f in range(len(low)):
+        count = total = within = between = 0.0
+        for label in range(len(counts)):
+            count, total = count + counts[label, f], total + counts[label, f] * means[label, f]
+        mean = min(max(total / count, low[f]), high[f]) if count else 0.0
+        for label in range(len(counts)):
+            between += counts[label, f] * (means[label, f] - mean) ** 2
+            within += squares[label, f]
+        out.mean[f], out.between[f] = mean, between
+        out.variance[f] = (within + between) / max(count, 1.0)
 
 
 @kernel

@@ -207,19 +207,20 @@ def prefetch(typing: Any, array: Any, index: Any) -> Any:
 
 
 @intrinsic
-def mirror_tile(typing: Any, matrix: Any, row: Any, column: Any) -> Any:
-    """Copy the 8 x 8 tile at (row, column) to (column, row), transposed in registers."""
+def transpose_tile(typing: Any, source: Any, target: Any, row: Any, column: Any) -> Any:
+    """Copy the 8 x 8 tile at (row, column) of one matrix to (column, row) of the other."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        view = context.make_array(matrix)(context, builder, values[0])
         line, lanes = ir.VectorType(ir.DoubleType(), 8), ir.VectorType(cgutils.int32_t, 8)
 
-        def address(first: Any, offset: int, second: Any) -> Any:
-            index = [builder.add(first, cgutils.intp_t(offset)), second]
-            pointer = cgutils.get_item_pointer(context, builder, matrix, view, index)
+        def address(side: int, offset: int) -> Any:
+            kind = signature.args[side]
+            view = context.make_array(kind)(context, builder, values[side])
+            index = [builder.add(values[2 + side], cgutils.intp_t(offset)), values[3 - side]]
+            pointer = cgutils.get_item_pointer(context, builder, kind, view, index)
             return builder.bitcast(pointer, line.as_pointer())
 
-        lines = [builder.load(address(values[1], r, values[2]), align=8) for r in range(8)]
+        lines = [builder.load(address(0, r), align=8) for r in range(8)]
         for bit in 1, 2, 4:  # Swap this bit of the row's number with that of the column's.
             low = [8 + c - bit if c & bit else c for c in range(8)]
             high = [8 + c if c & bit else c + bit for c in range(8)]
@@ -230,9 +231,10 @@ def mirror_tile(typing: Any, matrix: Any, row: Any, column: Any) -> Any:
                 for r in range(8)
             ]
         for r in range(8):
-            builder.store(lines[r], address(values[2], r, values[1]), align=8)
+            builder.store(lines[r], address(1, r), align=8)
 
-    return types.void(matrix, types.intp, types.intp), generate
+    is_valid = _is_contiguous(source) and _is_contiguous(target)
+    return (types.void(source, target, types.intp, types.intp), generate) if is_valid else None
 
 
 @intrinsic

@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 from foldwise_engine.blas import one_blas_thread
 from foldwise_engine.buffers import Buffers
 from foldwise_engine.cancel import Cancelled, new_flag
-from foldwise_engine.crew import start
+from foldwise_engine.crew import run_here, start
 from foldwise_engine.jit import Ints
 from foldwise_engine.memory import machine_bytes
 
@@ -98,7 +98,7 @@ class Threads:
                 cancel[0] = 1
 
         if is_quick:
-            work(0, Buffers())
+            run_here(partial(work, 0))
         else:
             self._spread(work, cancel)
         if errors:

@@ -10,19 +10,22 @@ from sklearn.svm import SVC
 from tests.reference import kernel_matrix, make_rows
 
 import foldwise
-from foldwise_engine.cancel import Cancelled
+from foldwise_engine.cancel import Cancelled, new_flag
 from foldwise_engine.cuda import backend, pairs
 from foldwise_engine.cuda.block import IS_SIMULATED, WARP
 from foldwise_engine.cuda.launch import Launcher, Limits
-from foldwise_engine.data import Dataset, Split
+from foldwise_engine.data import ALL, Dataset, Split
 from foldwise_engine.evaluate import evaluate
 from foldwise_engine.executor import Executor, run_on_threads
+from foldwise_engine.fold import Fold
 from foldwise_engine.learners.bayes.gaussian import GaussianBayes
-from foldwise_engine.learners.svm.batch import SVM
+from foldwise_engine.learners.svm.batch import SVM, solve
+from foldwise_engine.learners.svm.jobs import make_chains
 from foldwise_engine.memory import TooLarge
 from foldwise_engine.plan import Candidate, Plan
 from foldwise_engine.selection.filters import Top
 from foldwise_engine.status import CONVERGED, OVERFLOW, UNCONVERGED
+from foldwise_engine.workers import Worker
 
 N_ROWS = 14 if IS_SIMULATED else 300
 SOLVERS = {
@@ -202,3 +205,16 @@ def test_a_search_takes_the_backend(monkeypatch):
     assert launched
     assert found.best_params_ == expected.best_params_
     np.testing.assert_allclose(found.held_out_.scores, expected.held_out_.scores, atol=1e-4)
+
+
+def test_finishing_a_pair_leaves_a_recalled_layout_alone():
+    worker, fold = Worker(new_flag(), 1e8), Fold.of(make_data())
+    members = [(k, ALL, SVM("sigmoid", gamma=gamma)) for k, gamma in enumerate((0.1, 0.2))]
+    (chain,) = make_chains(members, N_ROWS)
+    before = solve(fold, chain, worker)[2].multipliers
+
+    other = Fold.of(Dataset(*make_rows(1, N_ROWS + 4, 3), 2))
+    (pair,) = pairs.stage(chain, pairs.find_walks(chain), other, worker).pairs
+    handed = [(job, job + 1, np.zeros(pair.size)) for job in range(2)]
+    pairs._finish_pair(pair, pairs.Attempt(np.zeros((2, 0)), handed), worker)
+    np.testing.assert_array_equal(solve(fold, chain, worker)[2].multipliers, before)

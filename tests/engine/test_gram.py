@@ -33,7 +33,9 @@ def compute(A, B, settings, widths, keep=False):
 
 
 @pytest.mark.parametrize("name", KERNELS)
-@pytest.mark.parametrize(("storage", "width"), [(np.asarray, 7), (sparse.csr_array, 90)])
+@pytest.mark.parametrize(
+    ("storage", "width"), [(np.asarray, 7), (np.asarray, 2100), (sparse.csr_array, 90)]
+)
 def test_values_match_numpy(name, storage, width):
     rng = np.random.default_rng(0)
     A, B = (rng.normal(size=(n, width)) * (rng.random((n, width)) < 7 / width) for n in (23, 45))

@@ -6,6 +6,8 @@ from sklearn import svm
 from tests.reference import dual_objective, kernel_matrix, make_rows, multipliers, violation
 
 from foldwise import SVC
+from foldwise.arrays import solve_path
+from foldwise_engine.learners.svm.working_set import MAX_BLOCK
 
 
 def random_problem(seed, n_rows=None):
@@ -77,10 +79,31 @@ def test_a_small_row_cache_changes_no_bit(n_classes):
 
 
 def test_more_free_vectors_than_a_block_holds():
-    X, y = make_rows(0, 6600, 12, signal=0.2)
-    settings = {"kernel": "rbf", "C": 100.0, "gamma": 1.5}
-    model, _, _ = assert_optimal(X, y, settings, None)
-    assert len(model.support_) > 6400
+    X, y = make_rows(0, 5000, 7, signal=0.2)
+    settings = {"kernel": "rbf", "C": 100.0, "gamma": 1.0}
+    model, _, beta = assert_optimal(X, y, settings, None)
+    assert np.count_nonzero((beta != 0) & (np.abs(beta) < 100)) > MAX_BLOCK
+    assert model.n_iter_[0] < 1.5 * svm.SVC(**settings).fit(X, y).n_iter_[0]
+
+
+@pytest.mark.parametrize("n_features", [70, 1100])
+@pytest.mark.parametrize("kernel", ["linear", "rbf"])
+def test_a_matrix_that_threads_fill_changes_no_bit(kernel, n_features):
+    X, y = make_rows(0, 700, n_features, n_classes=3, signal=0.2)
+    whole, by_rows = (SVC(kernel=kernel, cache_size=size).fit(X, y) for size in (200, 0.1))
+    np.testing.assert_array_equal(whole.dual_coef_, by_rows.dual_coef_)
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_kkt_conditions_hold_along_c(seed):
+    """Later fits are certified from an anchor, or by an earlier certificate."""
+    X, y, settings, weights = random_problem(seed, n_rows=700 if seed % 4 == 0 else None)
+    K, costs = kernel_matrix(X, X, **settings), np.logspace(-5, 2, 15)
+    path = solve_path(K, y, costs, weights, tol=1e-5)
+    assert path.converged.all()
+    for C, beta in zip(costs, path.multipliers, strict=True):
+        bounds = C * (np.ones(len(y)) if weights is None else weights)
+        assert not beta.any() or violation(K, y, beta, bounds) < 1e-5
 
 
 @pytest.mark.parametrize("seed", range(30))

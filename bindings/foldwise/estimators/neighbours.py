@@ -6,13 +6,11 @@ from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
-import pandas as pd
 from scipy import sparse
 from sklearn import neighbors
-from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import validate_data
 
 from foldwise.cores import count_jobs
+from foldwise.inputs import read_rows, read_training
 from foldwise_engine.jit import Floats, Ints
 from foldwise_engine.learners.neighbours.distances import to_distances
 from foldwise_engine.learners.neighbours.scan import Scan
@@ -30,7 +28,7 @@ from foldwise_engine.workers import Threads, Worker
 _NAMES = {1.0: "manhattan", 2.0: "euclidean", np.inf: "chebyshev"}
 _POWERS = {name: power for power, name in _NAMES.items()} | {"cityblock": 1.0, "l1": 1.0, "l2": 2.0}
 _STORED = [np.float64, np.float32]
-_QUICK_STEPS = 3e7  # Work that threads would not speed up, in differences of one feature.
+_QUICK_STEPS = 8e6  # Work that threads would not speed up, in differences of one feature.
 
 
 def read_power(settings: Mapping[str, Any]) -> float | None:
@@ -41,14 +39,6 @@ def read_power(settings: Mapping[str, Any]) -> float | None:
     if metric == "minkowski":
         return float(p) if p is not None and p >= 1 else None
     return _POWERS.get(metric)
-
-
-def _clean_matrix(X: Any) -> Any:
-    """None unless X can skip scikit-learn's conversion, which costs more than a small search."""
-    if isinstance(X, pd.DataFrame) and all(kind in _STORED for kind in set(X.dtypes)):
-        X = X.to_numpy()
-    is_matrix = type(X) is np.ndarray and X.ndim == 2 and X.size > 0 and X.dtype in _STORED
-    return np.ascontiguousarray(X) if is_matrix and np.isfinite(np.einsum("ij->", X)) else None
 
 
 class KNeighborsClassifier(neighbors.KNeighborsClassifier):
@@ -84,15 +74,7 @@ class KNeighborsClassifier(neighbors.KNeighborsClassifier):
         targets = np.asarray(y)
         if power is None or is_index or sparse.issparse(X) or targets.ndim != 1:
             return super().fit(X, y)
-        is_coded, values = targets.dtype.kind in "biu", _clean_matrix(X)
-        if is_coded and values is not None and len(values) == len(targets):
-            validate_data(self, X, y, skip_check_array=True)
-            X, y = values, targets
-        else:
-            X, y = validate_data(self, X, y, dtype=_STORED, order="C")
-        self.classes_, labels = np.unique(y, return_inverse=True)
-        if not is_coded or 2 * len(self.classes_) > len(y):  # Else it has nothing to say.
-            check_classification_targets(y)
+        X, self.classes_, labels = read_training(self, X, targets, kinds=_STORED)
 
         self.n_samples_fit_, self.outputs_2d_ = len(X), False
         is_minkowski = self.metric == "minkowski"
@@ -151,10 +133,7 @@ class KNeighborsClassifier(neighbors.KNeighborsClassifier):
         return isinstance(k, Integral) and 0 < int(k) <= self.n_samples_fit_ - spare
 
     def _read(self, X: Any) -> Floats:
-        X = X.toarray() if sparse.issparse(X) else X
-        values = _clean_matrix(X)
-        checked = validate_data(self, X, reset=False, skip_check_array=values is not None)
-        return np.ascontiguousarray(checked if values is None else values, np.float64)
+        return read_rows(self, X.toarray() if sparse.issparse(X) else X)
 
     def _vote(self, X: Any) -> list[Any] | None:
         """Shares and winners; None if scikit-learn is to count the votes of `kneighbors`."""

@@ -19,6 +19,7 @@ from foldwise_engine.jit import Floats
 from foldwise_engine.learners.svm.batch import SVM
 from foldwise_engine.learners.svm.model import FittedSVM, fit_svm, score_pairs
 from foldwise_engine.learners.svm.voting import vote
+from foldwise_engine.learners.weights import weigh_classes
 from foldwise_engine.results import OVERFLOW_MESSAGE, FitError
 from foldwise_engine.status import OVERFLOW, UNCONVERGED
 from foldwise_engine.workers import Threads
@@ -95,7 +96,9 @@ class SVC(svm.SVC):
         if len(classes) < 2:
             raise InputError("The number of classes has to be greater than one; got 1 class")
         self.classes_, self.class_weight_ = classes, np.ones(len(classes))
-        if self.class_weight is not None:
+        if self.class_weight == "balanced":
+            self.class_weight_ = weigh_classes("balanced", labels, len(classes))
+        elif self.class_weight is not None:
             y = classes[labels]
             self.class_weight_ = compute_class_weight(self.class_weight, classes=classes, y=y)
         weights = None if sample_weight is None else _check_sample_weight(sample_weight, X)
@@ -139,7 +142,7 @@ class SVC(svm.SVC):
         self.dual_coef_, self.intercept_ = sign * self._dual_coef_, sign * self._intercept_
 
     def _score_pairs(self, X: Any) -> Floats:
-        is_plain = isinstance(X, np.ndarray) and isinstance(self.kernel, str) and not self._sparse
+        is_plain = not sparse.issparse(X) and isinstance(self.kernel, str) and not self._sparse
         X = read_rows(self, X) if is_plain else self._validate_for_predict(X)
         assert self._model is not None
         if callable(self.kernel):

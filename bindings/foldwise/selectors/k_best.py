@@ -8,12 +8,19 @@ from sklearn import feature_selection
 from sklearn.feature_selection import f_classif
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from foldwise.features import is_plain, unframe
 from foldwise.selectors.anova import anova_f
 from foldwise.selectors.discrete import chi_squared, information_gain
 from foldwise.selectors.forcing import FORCE_RULE, Force, require_room, resolve_forced
 from foldwise.selectors.nominal import NominalSelectorMixin
 from foldwise_engine.jit import Flags
 from foldwise_engine.selection.forced import put_first
+
+
+def _is_numbered(y: Any, n_rows: int) -> bool:
+    """Whether labels need no checks."""
+    labels = np.asarray(y)
+    return labels.shape == (n_rows,) and labels.dtype.kind in "biuU"
 
 
 class SelectKBest(NominalSelectorMixin, feature_selection.SelectKBest):
@@ -51,6 +58,9 @@ class SelectKBest(NominalSelectorMixin, feature_selection.SelectKBest):
         if self._takes_gaps():
             self.scores_, self.pvalues_ = self.score_func(X, y), None
             self._check_params(np.empty((0, len(self.scores_))), y)
+        elif self.score_func is f_classif and is_plain(unframe(X)) and _is_numbered(y, len(X)):
+            self._check_params(X, y)
+            self.scores_, self.pvalues_ = anova_f(X, y)
         else:
             function = (
                 anova_f if self.score_func is f_classif and y is not None else self.score_func

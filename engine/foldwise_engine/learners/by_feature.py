@@ -7,8 +7,9 @@ from functools import partial
 import numpy as np
 
 from foldwise_engine.fold import Fold
-from foldwise_engine.jit import Floats, Ints
+from foldwise_engine.jit import Floats, Ints, read_only
 from foldwise_engine.results import FitError
+from foldwise_engine.transposing import transpose
 from foldwise_engine.workers import Threads, Worker
 
 _BLOCK_CELLS = 1 << 16  # Transposed at a time, so that they stay in cache.
@@ -46,7 +47,9 @@ def refuse_infinity(values: Floats) -> Floats:
 def take_features(fold: Fold, rows: Ints, block: slice) -> Floats:
     """Some features of some rows, as (n_features, n_rows), with NaN where a value is missing."""
     part = replace(fold, columns=fold.columns[block])
-    return refuse_infinity(np.ascontiguousarray(part.take(rows, allow_missing=True).T))
+    values = np.empty((len(part.columns), len(rows)))
+    transpose(read_only(refuse_infinity(part.take(rows, allow_missing=True))), values)
+    return values
 
 
 def for_each_block(task: BlockTask, n_features: int, n_rows: int, on: Threads | Worker) -> None:

@@ -33,7 +33,7 @@ class Impute(Step):
 
     def apply(self, fold: Fold, worker: Worker) -> Fold:
         moments = fold.measured()
-        counts, fill = moments.counts.sum(axis=0), moments.mean()
+        counts, fill = moments.counts.sum(axis=0), moments.pooled().mean
         if self.strategy in ("median", "most_frequent"):
             has_gaps = (counts < len(fold.train)) | np.isnan(fold.values[fold.test]).any(axis=0)
             ordered = sorted_values(fold, np.flatnonzero(has_gaps))

@@ -43,10 +43,10 @@ class Standardise(_Scaler):
     scale: bool = True
 
     def _learn(self, fold: Fold, moments: Moments) -> tuple[Floats, Floats]:
-        mean, scale = moments.mean(), fold.scale
+        (mean, _, variance), scale = moments.pooled(), fold.scale
         if self.scale:
             round_off = len(fold.train) * _EPS * np.abs(mean - fold.shift) * scale
-            scale = _divided(scale, np.sqrt(moments.variance()), round_off)
+            scale = _divided(scale, np.sqrt(variance), round_off)
         return mean if self.centre else fold.shift, scale
 
 

@@ -21,7 +21,7 @@ def _f_ratio(moments: Moments) -> Floats:
     n_classes, n_rows = np.count_nonzero(moments.counts, axis=0), moments.counts.sum(axis=0)
     with np.errstate(divide="ignore", invalid="ignore"):
         within = moments.squares.sum(axis=0) / (n_rows - n_classes)
-        return moments.between() / (n_classes - 1) / within
+        return moments.pooled().between / (n_classes - 1) / within
 
 
 def f_scores(fold: Fold) -> Floats:

@@ -8,7 +8,8 @@ import numpy as np
 from foldwise_engine.cancel import is_raised
 from foldwise_engine.jit import Floats, Ints, kernel, subroutine
 from foldwise_engine.learners.svm.dual import extremes
-from foldwise_engine.learners.svm.fit import fit_pair, recompute, rescale
+from foldwise_engine.learners.svm.fit import fit_pair, rescale
+from foldwise_engine.learners.svm.gradient import drop_anchor, list_changes, recompute
 from foldwise_engine.learners.svm.hybrid import SMO_WORK, Solver, allow
 from foldwise_engine.learners.svm.path import Scratch, kernel_of, make_pair
 from foldwise_engine.learners.svm.row_cache import CHUNK, accumulate, fetch, forget
@@ -44,8 +45,9 @@ def _refit(
     cache, dual, block = scratch.cache, scratch.dual, scratch.block
     function, tol = kernel_of(job), job["tol"]
     solver = Solver(scratch.diagonal, scratch.basis, scratch.totals, True, cache.cancel)
+    drop_anchor(block, pair.size)
     recompute(cache, function, pair, dual, block)
-    rescale(dual, pair, bounds, job["C"], job["C"])
+    rescale(dual, pair, block, bounds, job["C"], job["C"])
     smo_work = scratch.totals[SMO_WORK]
     allow(scratch.totals, job["max_steps"], pair.size)
     scratch.totals[SMO_WORK] = smo_work  # A basis outlives its round, so many rounds pay for it.
@@ -60,7 +62,9 @@ def _refit(
     if len(scores):
         clear(scores, len(scores))
         test_segment = len(cache.points.starts) - 2
-        accumulate(cache, function, block.rows[:n_support], block.factors, test_segment, scores, 0)
+        drop_anchor(block, pair.size)
+        support = block.rows[: list_changes(pair, dual.beta, block) if n_support else 0]
+        accumulate(cache, function, support, block.factors, test_segment, scores, 0)
         for t in range(0, len(scores), LANES):
             store(scores, t, intercept - load(scores, t))
     high, low = extremes(dual, pair.size)

@@ -74,7 +74,7 @@ def _run(
         raise Unsupported("priors are given for a class that has no training rows")
 
     widths = [min(width, len(test)) for width in widths]
-    largest = np.maximum.accumulate(moments.variance())[np.array(widths) - 1]
+    largest = np.maximum.accumulate(moments.pooled().variance)[np.array(widths) - 1]
     chains: dict[float, list[int]] = {}
     for place in np.argsort(widths).tolist():
         chains.setdefault(settings[place].var_smoothing * largest[place], []).append(place)

@@ -7,10 +7,11 @@ import numpy as np
 
 from foldwise_engine.data import ClassWeight
 from foldwise_engine.fold import Fold
-from foldwise_engine.jit import Floats, Ints, kernel
+from foldwise_engine.jit import Floats, Ints, kernel, read_only
 from foldwise_engine.learners.weights import weigh_classes
 from foldwise_engine.results import FitError
 from foldwise_engine.simd import aligned, whole_vectors
+from foldwise_engine.transposing import transpose
 
 _BLOCK = 496  # Rows in a panel. A power of two would make its lines collide in the cache.
 _CENTRING_ROWS = _BLOCK  # The centre only conditions the problem, so a sample's mean will do.
@@ -76,19 +77,11 @@ def mean_row(features: Floats) -> Floats:
 
 
 @kernel
-def _transpose(features: Floats, centre: Floats, panel: Floats, squares: Floats) -> None:
-    n_rows, width = features.shape
-    for row in range(n_rows):
-        values = features[row]
-        for f in range(width):
+def _centre(features: Floats, centre: Floats, squares: Floats) -> None:
+    for values in features:
+        for f in range(len(values)):
             values[f] -= centre[f]
             squares[f] += values[f] * values[f]
-    for f in range(width):
-        line = panel[f + 1]
-        for row in range(n_rows):
-            line[row] = features[row, f]
-        for row in range(n_rows, len(line)):
-            line[row] = 0.0
 
 
 def _null_fit(sample: Sample, fit_intercept: bool) -> tuple[Floats, float]:
@@ -120,7 +113,9 @@ def lay_out(
     squares[0] = n_rows * fit_intercept
     for number, panel in enumerate(panels):
         features = few if n_blocks == 1 else take(sample.rows[number * block :][:block])
-        _transpose(features, centre, panel, squares[1:])
+        _centre(features, centre, squares[1:])
+        transpose(read_only(features), panel[1:])
+        panel[1:, len(features) :] = 0.0
     if not squares.max() < 1e290:
         raise FitError("The features are too large for floating point. Scale them.")
     outputs = range(n_classes == 2, n_classes)

@@ -23,6 +23,7 @@ from foldwise_engine.simd import (
     store,
     where,
 )
+from foldwise_engine.transposing import pack_panels
 
 Quad = tuple[Vector, Vector, Vector, Vector]
 
@@ -35,20 +36,9 @@ _ATANH_TERMS = tuple(2 / math.log(2) / odd for odd in range(19, 0, -2))
 _ROOT_2 = math.sqrt(2)
 
 
-@kernel
-def _pack(rows: Floats, padding: float, panels: Floats) -> None:
-    for panel in range(len(panels)):
-        members = rows[panel * LANES :][:LANES]
-        for f in range(rows.shape[1]):
-            store(panels, (panel, f, 0), padding)
-            for lane in range(len(members)):
-                panels[panel, f, lane] = members[lane, f]
-
-
 def pack(rows: Floats, padding: float) -> Floats:
-    """Lay rows out as (n_panels, n_features, LANES), with a row in each lane."""
     panels = aligned(-(-len(rows) // LANES), rows.shape[1], LANES, zeroed=False)
-    _pack(read_only(np.ascontiguousarray(rows, np.float64)), padding, panels)
+    pack_panels(read_only(np.ascontiguousarray(rows, np.float64)), padding, panels)
     return panels
 
 

@@ -7,7 +7,8 @@ For two classes with signs y, kernel K and bounds lower <= 0 <= upper, in signed
 The residual y - K beta is the negative gradient. A solution is optimal when no multiplier that
 can rise has a larger residual than one that can fall; the largest such excess is the violation.
 
-From the bottom up: `gram` computes kernel values and `row_cache` keeps them; `smo` and
-`active_set` solve a dense `dual`; `working_set` feeds them a large problem in blocks;
-`certificate` checks the result; `path` walks C; `batch` and `model` are the ways in.
+From the bottom up: `rules` holds the formulas; `gram` computes kernel values and `row_cache` keeps
+them; `smo` and `active_set` solve a dense `dual`; `working_set` feeds them a large problem in
+blocks; `gradient` and `certificate` check the result; `scoring` applies it; `path` walks C; `batch`
+and `model` are the ways in.
 """

@@ -8,12 +8,12 @@ from numba.extending import overload, register_jitable
 
 from foldwise_engine.jit import Flags, Floats, Ints, kernel
 from foldwise_engine.learners.svm.gram import DENSE, GIVEN, Kernel, Points, fill_rows
-from foldwise_engine.learners.svm.layout import pack_panels
 from foldwise_engine.learners.svm.path import JOB, Solutions, solve_jobs
 from foldwise_engine.learners.svm.rules import LINEAR, POLYNOMIAL, RBF, SIGMOID
 from foldwise_engine.learners.svm.scratch import assemble_scratch, buffer_shapes
 from foldwise_engine.simd import LANES
 from foldwise_engine.status import CONVERGED
+from foldwise_engine.transposing import pack_panels
 from foldwise_engine.workers import Threads
 
 _CACHE_BYTES = 2e8
@@ -59,12 +59,12 @@ def gram_matrix(
         function = Kernel(kind, float(gamma), float(coef0), int(degree), width)
     else:
         raise ValueError("kernel must be 'linear', 'poly', 'rbf' or 'sigmoid'.")
-    rows, columns = np.empty(A.shape), np.zeros((-(-count // LANES) * LANES, width))
-    rows[:], columns[:count] = A, B
-    panels = np.empty((len(columns) // LANES, width, LANES))
-    pack_panels(columns, panels)
-    points = _points(DENSE, np.array([0, len(columns)]), rows, panels, np.zeros((0, 0)))
-    out = np.empty((len(rows), len(columns)))
+    rows, columns = np.empty(A.shape), np.empty(B.shape)
+    rows[:], columns[:] = A, B
+    panels = np.empty((-(-count // LANES), width, LANES))
+    pack_panels(columns, 0.0, panels)
+    points = _points(DENSE, np.array([0, LANES * len(panels)]), rows, panels, np.zeros((0, 0)))
+    out = np.empty((len(rows), LANES * len(panels)))
     _fill(points, function, np.arange(len(rows)), out)
     return np.ascontiguousarray(out[:, :count])
 

@@ -9,6 +9,7 @@ from foldwise_engine.learners.svm.certificate import (
     snap_to_bounds,
 )
 from foldwise_engine.learners.svm.dual import Dual, extremes
+from foldwise_engine.learners.svm.gradient import recompute
 from foldwise_engine.learners.svm.gram import Kernel
 from foldwise_engine.learners.svm.hybrid import SETBACKS_LEFT, Solver, is_spent, solve_block
 from foldwise_engine.learners.svm.row_cache import RowCache
@@ -18,7 +19,7 @@ from foldwise_engine.learners.svm.rules import (
     scaling_cost,
     score_noise,
 )
-from foldwise_engine.learners.svm.working_set import Block, Pair, add_to_residuals, solve_by_blocks
+from foldwise_engine.learners.svm.working_set import Block, Pair, solve_by_blocks
 from foldwise_engine.simd import (
     LANES,
     absolute,
@@ -35,7 +36,9 @@ from foldwise_engine.status import CONVERGED, OVERFLOW, UNCONVERGED
 
 
 @subroutine
-def rescale(dual: Dual, pair: Pair, weights: Floats, old_c: float, new_c: float) -> bool:
+def rescale(
+    dual: Dual, pair: Pair, block: Block, weights: Floats, old_c: float, new_c: float
+) -> bool:
     """Set the bounds for a C no lower than the last, and scale the solution up with them.
 
     That keeps it feasible at a cost of O(n). Return whether any multiplier was at its bound.
@@ -51,26 +54,11 @@ def rescale(dual: Dual, pair: Pair, weights: Floats, old_c: float, new_c: float)
         multipliers, residuals = scaled(load(beta, t), load(residual, t), sign, weight, old_c, c)
         store(beta, t, multipliers)
         store(residual, t, residuals)
+        store(block.anchor, t, scaled(load(block.anchor, t), residuals, sign, weight, old_c, c)[0])
+        store(block.anchor_sums, t, c / old_c * load(block.anchor_sums, t))
         store(lower, t, minimum(sign * new_c * weight, 0.0))
         store(upper, t, maximum(sign * new_c * weight, 0.0))
     return largest(bounded) > 0.0
-
-
-@subroutine
-def recompute(cache: RowCache, kernel: Kernel, pair: Pair, dual: Dual, block: Block) -> int:
-    """Compute the residuals afresh.
-
-    Return the number of support vectors, left with minus their multipliers in the block's scratch.
-    """
-    beta, rows, factors = dual.beta, block.rows, block.factors
-    for t in range(0, pair.size, LANES):
-        store(dual.residual, t, 1.0 if t < pair.split else -1.0)
-    count = 0
-    for t in range(pair.size):
-        rows[count], factors[count] = pair.rows[t], -beta[t]
-        count += beta[t] != 0.0
-    add_to_residuals(cache, kernel, pair, rows[:count], factors, dual.residual)
-    return count
 
 
 @subroutine

@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 
 from foldwise_engine.buffers import Buffers
-from foldwise_engine.jit import Floats, Ints, kernel
+from foldwise_engine.jit import Floats, Ints, read_only
 from foldwise_engine.learners.svm.gram import DENSE, GIVEN, SPARSE, Points
 from foldwise_engine.simd import LANES, whole_vectors
+from foldwise_engine.transposing import pack_panels
 
 _DENSE_SHARE = 0.15  # With more entries than this, vector arithmetic beats skipping zeros.
 _NO_INTS = np.empty(0, np.int64)
@@ -32,15 +33,6 @@ def pad_segments(segments: list[Ints]) -> tuple[Ints, Ints, Ints]:
     return joined, starts, np.concatenate(real)
 
 
-@kernel
-def pack_panels(columns: Floats, panels: Floats) -> None:
-    for panel in range(len(panels)):
-        source, target = columns[panel * LANES :], panels[panel]
-        for feature in range(columns.shape[1]):
-            for lane in range(LANES):
-                target[feature, lane] = source[lane, feature]
-
-
 def make_points(
     rows: Any,
     columns: Any,
@@ -59,7 +51,7 @@ def make_points(
         rows, columns = rows.toarray(), columns.toarray()
     if isinstance(rows, np.ndarray):
         panels = buffers.floats((owner, "panels"), n_columns // LANES, width, LANES)
-        pack_panels(np.ascontiguousarray(columns), panels)
+        pack_panels(read_only(np.ascontiguousarray(columns)), 0.0, panels)
         unused = _NO_INTS, _NO_INTS, _NO_FLOATS, _NO_FLOATS
         return Points(DENSE, starts, rows, panels, measures, depths, *unused)
 

@@ -9,7 +9,8 @@ from foldwise_engine.cancel import is_raised
 from foldwise_engine.jit import Flags, Floats, Ints, kernel, subroutine
 from foldwise_engine.learners.svm.active_set import Basis
 from foldwise_engine.learners.svm.dual import Dual
-from foldwise_engine.learners.svm.fit import fit_pair, recompute, rescale
+from foldwise_engine.learners.svm.fit import fit_pair, rescale
+from foldwise_engine.learners.svm.gradient import drop_anchor, recompute
 from foldwise_engine.learners.svm.gram import Kernel
 from foldwise_engine.learners.svm.hybrid import HANDOVER, STEPS_LEFT, Solver, allow
 from foldwise_engine.learners.svm.row_cache import (
@@ -107,8 +108,10 @@ def _walk(
             for t in range(0, pair.size if seed >= 0 else 0, LANES):
                 against = pair.second - 1 if t < pair.split else pair.first
                 store(dual.beta, t, load(out.multipliers, (seed, against, pair.rows[t])))
+            drop_anchor(block, pair.size)
             recompute(cache, function, pair, dual, block)
-        is_bounded = rescale(dual, pair, weights, jobs[seed if seed >= 0 else j]["C"], job["C"])
+        last_c = jobs[seed if seed >= 0 else j]["C"]
+        is_bounded = rescale(dual, pair, block, weights, last_c, job["C"])
         allow(totals, job["max_steps"], pair.size)
         # Where no bound binds, the last certificate holds for every higher C.
         if is_bounded or not is_following or job["tol"] < jobs[seed]["tol"]:

@@ -8,8 +8,9 @@ from typing import NamedTuple
 
 from foldwise_engine.cancel import is_raised
 from foldwise_engine.jit import Flags, Floats, Ints, subroutine
-from foldwise_engine.learners.svm.gram import Kernel, Points, fill_rows
-from foldwise_engine.simd import LANES, add_rows, mirror_tile
+from foldwise_engine.learners.svm.gram import DENSE, Kernel, Points, add_by_features, fill_rows
+from foldwise_engine.learners.svm.rules import LINEAR
+from foldwise_engine.simd import LANES, add_rows, transpose_tile
 
 CHUNK = 64  # Rows fetched at a time. A cache holds every row, or at least twice this many.
 
@@ -25,6 +26,7 @@ class RowCache(NamedTuple):
     last_used: Ints  # (n_slots,)
     slots: Ints  # (CHUNK,) Where `fetch` put its rows.
     missing: Ints  # (2, CHUNK) Rows to compute, and their slots.
+    normal: Floats  # Scratch, over the features.
     counters: Ints
     cancel: Ints
 
@@ -101,7 +103,7 @@ def fill_share(cache: RowCache, function: Kernel, share: int, n_shares: int) -> 
             )
         for column in range(band + LANES, size, 8):
             for row in range(band, band + LANES, 8):
-                mirror_tile(cache.values, row, column)
+                transpose_tile(cache.values, cache.values, row, column)
 
 
 @subroutine
@@ -116,6 +118,10 @@ def accumulate(
 ) -> None:
     """Add a weighted sum of kernel rows, over one segment, to out[offset:]."""
     start, stop = cache.points.starts[segment], cache.points.starts[segment + 1]
+    is_linear = kernel.kind == LINEAR and cache.points.storage == DENSE
+    if is_linear and 2 * kernel.width < len(rows):
+        add_by_features(cache.points, kernel, rows, factors, segment, out, offset, cache.normal)
+        return
     if is_whole(cache):
         add_rows(cache.values, rows, factors, len(rows), start, stop, out, offset)
         return

@@ -7,7 +7,7 @@ from foldwise_engine.buffers import Buffers
 from foldwise_engine.jit import Floats, Ints
 from foldwise_engine.learners.svm.active_set import MAX_MEMBERS, Basis
 from foldwise_engine.learners.svm.dual import Dual
-from foldwise_engine.learners.svm.gram import Points
+from foldwise_engine.learners.svm.gram import DENSE, Points
 from foldwise_engine.learners.svm.hybrid import N_TOTALS
 from foldwise_engine.learners.svm.path import Scratch
 from foldwise_engine.learners.svm.row_cache import CHUNK, RowCache
@@ -17,7 +17,8 @@ from foldwise_engine.simd import LANES, aligned
 Shape = tuple[int, int]
 
 _IN_PLACE_ROWS = 512  # Two classes with no more rows than this are solved on the whole matrix.
-_N_VECTORS = 18
+_NARROW = 64  # With no more features, computing a block's entries beats gathering them.
+_N_VECTORS = 20
 
 # The functions under `register_jitable` run as Python for a search, and compiled in callers' code.
 
@@ -66,6 +67,7 @@ def _assemble_cache(points: Points, values: Floats, cancel: Ints) -> RowCache:
         last_used=_ints(n_slots),
         slots=_ints(CHUNK),
         missing=np.zeros((2, CHUNK), np.int64),
+        normal=np.empty(min(points.rows.shape[1], n_rows) + LANES),
         counters=_ints(3),
         cancel=cancel,
     )
@@ -77,12 +79,17 @@ def assemble_scratch(
 ) -> Scratch:
     """From buffers of the shapes that `buffer_shapes` gives. `v` holds the vectors, zeroed."""
     size, capacity, n_members = v.shape[1], len(gram), len(directions)
+    width = points.rows.shape[1]
+    is_narrow = points.storage == DENSE and width <= _NARROW
     block = Block(
         gram,
         Dual(v[0], v[1], v[2], v[3]),
         size=_ints(1),
         members=_ints(capacity),
+        panels=np.zeros((-(-capacity // LANES) if is_narrow else 0, width, LANES)),
         motion=v[17],
+        anchor=v[18],
+        anchor_sums=v[19],
         new_places=_ints(capacity + 1),
         wanted=v[4],
         keys=v[5],

@@ -7,7 +7,7 @@ LIBSVM. It stops when the violation is below `tol`.
 
 import math
 
-from foldwise_engine.jit import Floats, subroutine
+from foldwise_engine.jit import Floats, inlined, subroutine
 from foldwise_engine.learners.svm.dual import Dual
 from foldwise_engine.learners.svm.rules import move_pair, pair_curvature
 from foldwise_engine.simd import (
@@ -18,10 +18,21 @@ from foldwise_engine.simd import (
     load,
     locate,
     maximum,
+    prefetch,
     splat,
     store,
     where,
 )
+
+_AHEAD = 384
+
+
+@inlined
+def _look_ahead(gram: Floats, row: int, t: int, size: int) -> None:
+    """A large block's rows come from main memory, and are too short for the processor to guess."""
+    if t + _AHEAD + LANES < size:
+        for line in range(0, LANES, 8):
+            prefetch(gram, (row, t + _AHEAD + line))
 
 
 @subroutine
@@ -36,6 +47,7 @@ def run_smo(
         # One pass applies the last step to the residuals and picks the next i.
         best, best_at, at = splat(-math.inf), splat(-1.0), lane_numbers()
         for t in range(0, size, LANES):
+            _look_ahead(gram, j, t, size)
             value = fma(step, load(gram, (j, t)) - load(gram, (i, t)), load(residual, t))
             store(residual, t, value)
             value = where(load(beta, t) < load(upper, t), value, -math.inf)
@@ -47,6 +59,7 @@ def run_smo(
         best, best_at, at = splat(0.0), splat(-1.0), lane_numbers()
         violation = splat(0.0)
         for t in range(0, size, LANES):
+            _look_ahead(gram, i, t, size)
             excess = maximum(high - load(residual, t), 0.0)
             excess = where(load(beta, t) > load(lower, t), excess, 0.0)
             curvature = pair_curvature(load(diagonal, t), diagonal[i], load(gram, (i, t)))

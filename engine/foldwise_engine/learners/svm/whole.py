@@ -10,7 +10,7 @@ from foldwise_engine.learners.svm.path import kernel_of
 from foldwise_engine.learners.svm.row_cache import RowCache, fill_share, reserve_whole
 from foldwise_engine.workers import Threads, Worker
 
-_WIDE = 48  # With this many features, most rows are needed, and computing them is most of a fit.
+_WIDE = 64  # With more features, most rows are needed, and computing them is most of a fit.
 _THREAD_WORK = 1e7  # Entries times features that are worth a thread.
 
 
@@ -29,5 +29,5 @@ def fill_if_wide(cache: RowCache, jobs: np.ndarray, n_threads: int) -> None:
     def fill(share: int, _: Worker) -> None:
         _fill(cache, jobs, share, n_shares)
 
-    if points.storage == DENSE and width >= _WIDE and n_shares and has_room:
+    if points.storage == DENSE and width > _WIDE and n_shares and has_room:
         Threads(n_shares).run([[partial(fill, share) for share in range(n_shares)]], n_shares == 1)

@@ -3,6 +3,7 @@
 Each round takes the free multipliers and the worst violators on either side, solves that block,
 and passes the change on to every residual. Multipliers keep their places from round to round, and
 from one C to the next, so only newcomers' rows are copied and the finisher's basis stays valid.
+If the free multipliers do not all fit, those that have moved most stay.
 """
 
 import math
@@ -10,7 +11,7 @@ from typing import NamedTuple
 
 from foldwise_engine.jit import Floats, Ints, subroutine
 from foldwise_engine.learners.svm.dual import Dual, count_free, extremes, slack
-from foldwise_engine.learners.svm.gram import Kernel
+from foldwise_engine.learners.svm.gram import DENSE, Kernel, Points, fill_rows
 from foldwise_engine.learners.svm.hybrid import WORK_LEFT, Solver, is_spent, solve_block
 from foldwise_engine.learners.svm.row_cache import CHUNK, RowCache, accumulate, fetch
 from foldwise_engine.simd import (
@@ -31,11 +32,11 @@ from foldwise_engine.simd import (
     where,
 )
 
-MAX_BLOCK = 2048
+MAX_BLOCK = 3584
 
 _SMALL_PAIR = 256  # Up to this size, a block holds the whole problem.
-_NEWCOMERS = 64  # Violators admitted on each side, or a twentieth of the free multipliers.
-_FADE = 0.7
+_NEWCOMERS = 32, 64  # Violators admitted on each side; or a twentieth of the free multipliers.
+_FADE = 0.7  # What is left of a multiplier's motion after a round.
 
 
 class Pair(NamedTuple):
@@ -53,7 +54,10 @@ class Block(NamedTuple):
     dual: Dual
     size: Ints  # (1,)
     members: Ints  # (capacity,) Indices into the pair.
+    panels: Floats  # The members' features, as in `Points`, if they are few. Otherwise empty.
     motion: Floats  # Over the pair: how far each multiplier has moved, with older rounds fading.
+    anchor: Floats  # Over the pair, like the next: multipliers for `gradient`, and K times them.
+    anchor_sums: Floats
     # The rest is scratch.
     new_places: Ints  # (capacity,)
     wanted: Floats  # Over the pair, like the rest: 1 or 0.
@@ -108,7 +112,7 @@ def _choose(dual: Dual, size: int, block: Block, solver: Solver) -> None:
     """Mark the multipliers that the next block should hold."""
     capacity, wanted, basis = len(block.members), block.wanted, solver.basis
     n_free = count_free(dual, size)
-    quota = max(_NEWCOMERS, n_free // 20)
+    quota = max(_NEWCOMERS[0], min(size // 64, _NEWCOMERS[1]), n_free // 20)
     takes_all = size <= (_SMALL_PAIR if solver.is_convex else capacity)
     keeps_free = n_free + 2 * quota + LANES <= capacity or size <= capacity
     for t in range(0, size, LANES):
@@ -161,16 +165,15 @@ def _seat(size: int, block: Block, solver: Solver) -> int:
 
 
 @subroutine
-def _copy_rows(cache: RowCache, kernel: Kernel, pair: Pair, block: Block, n_new: int) -> None:
-    """Bring the newcomers' rows and columns into the block."""
-    gram, count, new_places = block.gram, block.size[0], block.new_places
-    columns = block.rows[CHUNK:]
+def _gather_rows(cache: RowCache, kernel: Kernel, pair: Pair, block: Block, n_new: int) -> None:
+    """Pick the members' columns out of the newcomers' whole rows."""
+    count, columns = block.size[0], block.rows[CHUNK:]
     for place in range(count):
         columns[place] = pair.rows[block.members[place]]
     for place in range(count, count + LANES):
         columns[place] = columns[0]
     for first in range(0, n_new, CHUNK):
-        places = new_places[first : min(first + CHUNK, n_new)]
+        places = block.new_places[first : min(first + CHUNK, n_new)]
         rows = block.rows[: len(places)]
         for r in range(len(places)):
             rows[r] = columns[places[r]]
@@ -182,7 +185,33 @@ def _copy_rows(cache: RowCache, kernel: Kernel, pair: Pair, block: Block, n_new:
                 for t in range(0, pair.size, 8):
                     prefetch(source, pair.rows[t])
             for place in range(0, count, LANES):
-                store(gram, (places[r], place), gather(source, columns, place))
+                store(block.gram, (places[r], place), gather(source, columns, place))
+
+
+@subroutine
+def _compute_rows(points: Points, kernel: Kernel, pair: Pair, block: Block, n_new: int) -> None:
+    """Compute the newcomers' rows over the members alone. Many will never need their whole rows."""
+    for r in range(n_new):
+        place = block.new_places[r]
+        row = block.rows[r] = pair.rows[block.members[place]]
+        for f in range(kernel.width):
+            block.panels[place // LANES, f, place % LANES] = points.rows[row, f]
+    starts = block.rows[n_new : n_new + 2]
+    starts[0], starts[1] = 0, -(-block.size[0] // LANES) * LANES
+    members = Points(DENSE, starts, points.rows, block.panels, points.measures[:0], *points[5:])
+    fill_rows(
+        members, kernel, block.rows, block.new_places, n_new, starts[0], block.gram, starts[0]
+    )
+
+
+@subroutine
+def _admit(cache: RowCache, kernel: Kernel, pair: Pair, block: Block, n_new: int) -> None:
+    """Bring the newcomers' rows and columns into the block."""
+    gram, count, new_places = block.gram, block.size[0], block.new_places
+    if len(block.panels):
+        _compute_rows(cache.points, kernel, pair, block, n_new)
+    else:
+        _gather_rows(cache, kernel, pair, block, n_new)
     next_new = 0
     for place in range(count):
         if next_new < n_new and new_places[next_new] == place:
@@ -212,7 +241,7 @@ def solve_by_blocks(
             break
         _choose(dual, pair.size, block, solver)
         n_new = _seat(pair.size, block, solver)
-        _copy_rows(cache, kernel, pair, block, n_new)
+        _admit(cache, kernel, pair, block, n_new)
         count = block.size[0]
         for place in range(count):
             t = members[place]
