@@ -117,13 +117,16 @@ class Fold:
         compute = partial(measure, self.values, self.train, self.labels, self.n_classes)
         return self.moments or self.memo.get("moments", compute)
 
+    def first_columns(self, width: int) -> Ints:
+        if len(self.columns[:width]) == 0:
+            raise FitError("No feature is left after imputation and selection.")
+        return self.columns[:width]
+
     def take(
         self, rows: Ints, width: int = ALL, allow_missing: bool = False, out: Floats | None = None
     ) -> Any:
         """A matrix of some rows and the first `width` features: a new one, or `out` if dense."""
-        columns = self.columns[:width]
-        if len(columns) == 0:
-            raise FitError("No feature is left after imputation and selection.")
+        columns = self.first_columns(width)
         if self.is_dense:
             taken = np.empty((len(rows), len(columns))) if out is None else out
             maps = self.fill[columns], self.shift[columns], self.scale[columns]

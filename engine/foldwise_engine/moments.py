@@ -18,7 +18,7 @@ from foldwise_engine.simd import (
 )
 
 _BLOCK = 512  # Features summed at a time, so that their totals stay in cache.
-_RUN = 8  # Rows read side by side.
+_RUN = 16  # Rows read side by side.
 
 
 class Pooled(NamedTuple):

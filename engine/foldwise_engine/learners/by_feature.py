@@ -32,9 +32,7 @@ def weighed_rows(fold: Fold) -> tuple[Ints, Floats]:
 
 def count_levels(fold: Fold, width: int) -> Ints:
     """The number of levels of each of the first `width` features; 0 if it is numeric."""
-    columns = fold.columns[:width]
-    if len(columns) == 0:
-        raise FitError("No feature is left after imputation and selection.")
+    columns = fold.first_columns(width)
     return np.zeros(len(columns), np.int64) if fold.levels is None else fold.levels[columns]
 
 

@@ -20,6 +20,7 @@ from foldwise_engine.learners.by_feature import (
 from foldwise_engine.learners.frequencies import fits_from_probabilities
 from foldwise_engine.plan import Batch
 from foldwise_engine.results import FitError, Fits
+from foldwise_engine.simd import LANES, load_some, splat, total, where
 from foldwise_engine.workers import Threads, Worker
 
 _DEFAULT_STEP = 0.01
@@ -42,11 +43,11 @@ class Bayes(NamedTuple):
 @subroutine
 def _mean_gap(ascending: Floats) -> float:
     """Summed gap by gap: the range differs in the last bit, which can flip a rounding."""
-    total, count = 0.0, 0
+    gaps, count = 0.0, 0
     for i in range(len(ascending) - 1):
         gap = ascending[i + 1] - ascending[i]
-        total, count = total + (gap if gap > 0.0 else 0.0), count + (gap > 0.0)
-    return total / count if count else _DEFAULT_STEP
+        gaps, count = gaps + (gap if gap > 0.0 else 0.0), count + (gap > 0.0)
+    return gaps / count if count else _DEFAULT_STEP
 
 
 @subroutine
@@ -54,28 +55,29 @@ def _fit_normal(values: Floats, weights: Floats, step: float) -> tuple[float, fl
     """Round one class's values in place, and return their mean and spread."""
     for i in range(len(values)):
         values[i] = np.rint(values[i] / step)
-    weight, total, squares = 0.0, 0.0, 0.0
-    for i in range(len(values)):
-        if not np.isnan(values[i]):
-            weight, total = weight + weights[i], total + weights[i] * values[i]
+    known = sums = squares = splat(0.0)
+    for i in range(0, len(values), LANES):
+        x, share = load_some(values, i, len(values) - i), load_some(weights, i, len(values) - i)
+        known, sums = known + where(x >= x, share, 0.0), sums + where(x >= x, share * x, 0.0)
+    weight = total(known)
     if weight == 0.0:
         return 0.0, step / 6.0
-    mean = total / weight
-    for i in range(len(values)):
-        if not np.isnan(values[i]):
-            squares += weights[i] * (values[i] - mean) ** 2
-    return mean * step, max(np.sqrt(squares / weight), 1.0 / 6.0) * step
+    mean = total(sums) / weight
+    for i in range(0, len(values), LANES):
+        x, share = load_some(values, i, len(values) - i), load_some(weights, i, len(values) - i)
+        squares = squares + where(x >= x, share * (x - mean) * (x - mean), 0.0)
+    return mean * step, max(np.sqrt(total(squares) / weight), 1.0 / 6.0) * step
 
 
 @subroutine
 def _fit_levels(values: Floats, weights: Floats, logs: Floats) -> None:
-    logs[:], total = 1.0, float(len(logs))
+    logs[:], weight = 1.0, float(len(logs))
     for i in range(len(values)):
         if not np.isnan(values[i]):
             logs[int(values[i])] += weights[i]
-            total += weights[i]
+            weight += weights[i]
     for level in range(len(logs)):
-        logs[level] = np.log(logs[level] / total)
+        logs[level] = np.log(logs[level] / weight)
 
 
 @kernel

@@ -121,7 +121,7 @@ def solve(
     fold: Fold, chain: Chain, worker: Worker, n_threads: int = 1
 ) -> tuple[Problem, np.ndarray, Solutions]:
     """Return the problem, the jobs as they were run, and their solutions."""
-    problem, jobs = _prepare(fold, chain, worker), resolve(chain.jobs, fold)
+    jobs, problem = resolve(chain.jobs, fold), _prepare(fold, chain, worker)
     if chain.geometry == PRECOMPUTED:
         jobs["width"] = 0
     weights = weigh_rows(fold, chain.class_weight, problem)

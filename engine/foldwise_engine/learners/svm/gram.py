@@ -25,7 +25,7 @@ DENSE, SPARSE, GIVEN = range(3)
 Quad = tuple[int, int, int, int]
 
 _TILE_BYTES = 1 << 18
-_TILE_FEATURES = 1024
+_TILE_FEATURES = 512
 
 
 class Kernel(NamedTuple):
@@ -165,28 +165,24 @@ def fill_rows(
     target = points.measures if keep else out
     first, last = max(points.starts[segment], skip), points.starts[segment + 1]
     # A tile of the panels stays in the processor's cache while all the rows pass.
-    reach = min(width, _TILE_FEATURES) if is_dense else max(width, 1)
+    reach = max(min(width, _TILE_FEATURES) if is_dense else width, 1)
     stride = _TILE_BYTES // (8 * LANES * (reach + 4)) * LANES if is_dense else last + LANES
-    start = first
-    while start < last:
-        stop, done = min(start + stride, last), 0
-        while done < max(width, 1):
+    for done in range(0, max(width, 1), reach):
+        for start in range(first, last, stride):
+            stop, end = min(start + stride, last), min(done + reach, width)
             for r in range(0, count, 4):
                 quad, places = _four(rows, r, count), _four(slots, r, count)
                 lines = quad if keep else places
-                features = (
-                    max(_depth_of(points, quad, segment, width), done),
-                    min(done + reach, width),
-                )
-                if features[0] < features[1] and is_dense:
-                    _measure_dense(points, kernel.kind, features, quad, target, lines, start, stop)
-                elif features[0] < features[1]:
+                begin = max(_depth_of(points, quad, segment, width), done)
+                if begin < end and is_dense:
+                    _measure_dense(
+                        points, kernel.kind, (begin, end), quad, target, lines, start, stop
+                    )
+                elif begin < end:
                     for s in range(min(4, count - r)):
                         _measure_sparse(points, kernel, quad[s], segment, start, target[lines[s]])
-                if features[1] == width:
+                if end == width:
                     _apply(kernel, target, lines, out, places, start, stop)
-            done += reach
-        start = stop
     for r in range(count if keep else 0):
         points.depths[rows[r], segment] = width
 

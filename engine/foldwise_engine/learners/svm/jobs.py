@@ -5,7 +5,7 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from foldwise_engine.data import ClassWeight
+from foldwise_engine.data import ALL, ClassWeight
 from foldwise_engine.fold import Fold
 from foldwise_engine.jit import Ints
 from foldwise_engine.learners.svm.path import JOB
@@ -124,7 +124,7 @@ def resolve(jobs: np.ndarray, fold: Fold) -> np.ndarray:
     """Fit the jobs to a fold: cap their widths, and work out gamma where it is a rule."""
     jobs = jobs.copy()
     widths, gammas = jobs["width"], jobs["gamma"]
-    np.minimum(widths, len(fold.columns), out=widths)
+    np.minimum(widths, len(fold.first_columns(ALL)), out=widths)
     is_scale, is_auto = gammas == _SCALE, gammas == _AUTO
     gammas[is_auto] = 1 / widths[is_auto]
     if is_scale.any():
