@@ -7,6 +7,7 @@ import itertools
 import os
 import threading
 from collections.abc import Callable
+from functools import partial
 from queue import Empty, SimpleQueue
 
 from foldwise_engine.buffers import Buffers
@@ -66,3 +67,21 @@ def run_here(work: Work) -> None:
     work(buffers)
     buffers.release_above(_CALLERS_BYTES)
     _spare.append(buffers)
+
+
+def share_out(work: Callable[[int, int], None], n_shares: int) -> None:
+    """Call work(share, n_shares) for every share at once, the first on this thread."""
+    errors: list[BaseException] = []
+
+    def take(share: int, _: Buffers | None = None) -> None:
+        try:
+            work(share, n_shares)
+        except BaseException as error:
+            errors.append(error)
+
+    endings = [start(partial(take, share)) for share in range(1, n_shares)]
+    take(0)
+    for ending in endings:
+        ending.wait()
+    if errors:
+        raise errors[0]

@@ -1,12 +1,19 @@
 """Properties of the solution, on seeded random problems, through `foldwise.SVC`."""
 
+from contextlib import nullcontext
+
 import numpy as np
 import pytest
+from scipy import sparse
 from sklearn import svm
 from tests.reference import dual_objective, kernel_matrix, make_rows, multipliers, violation
 
 from foldwise import SVC
 from foldwise.arrays import solve_path
+from foldwise_engine.data import Dataset
+from foldwise_engine.learners.svm import batch, helpers
+from foldwise_engine.learners.svm.jobs import Settings
+from foldwise_engine.learners.svm.model import fit_svm
 from foldwise_engine.learners.svm.working_set import MAX_BLOCK
 
 
@@ -86,14 +93,6 @@ def test_more_free_vectors_than_a_block_holds():
     assert model.n_iter_[0] < 1.5 * svm.SVC(**settings).fit(X, y).n_iter_[0]
 
 
-@pytest.mark.parametrize("n_features", [70, 1100])
-@pytest.mark.parametrize("kernel", ["linear", "rbf"])
-def test_a_matrix_that_threads_fill_changes_no_bit(kernel, n_features):
-    X, y = make_rows(0, 700, n_features, n_classes=3, signal=0.2)
-    whole, by_rows = (SVC(kernel=kernel, cache_size=size).fit(X, y) for size in (200, 0.1))
-    np.testing.assert_array_equal(whole.dual_coef_, by_rows.dual_coef_)
-
-
 @pytest.mark.parametrize("seed", range(40))
 def test_kkt_conditions_hold_along_c(seed):
     """Later fits are certified from an anchor, or by an earlier certificate."""
@@ -131,3 +130,23 @@ def test_an_infinite_c_is_a_hard_margin():
     X, y = make_rows(0, signal=5)
     margins = (2 * y - 1) * SVC(kernel="linear", C=np.inf).fit(X, y).decision_function(X)
     assert margins.min() == pytest.approx(1, abs=1e-3)
+
+
+@pytest.mark.parametrize("storage", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("cache_size", [200, 0.1])
+def test_helping_threads_change_no_bit(storage, cache_size, monkeypatch):
+    monkeypatch.setattr(helpers, "_THREAD_WORK", 1e5)
+    X, y = make_rows(0, 900, 300, n_classes=3, signal=0.5)
+    data = Dataset(storage(X * (np.abs(X) > 1.8)), y, 3)
+    helped = fit_svm(data, Settings(cache_size=cache_size), n_threads=3)
+    monkeypatch.setattr(batch, "helping", lambda *_: nullcontext())
+    np.testing.assert_array_equal(helped.multipliers, fit_svm(data, Settings()).multipliers)
+
+
+def test_an_error_in_a_helping_thread_reaches_the_caller(monkeypatch):
+    def fail(*_):
+        raise MemoryError("no room")
+
+    monkeypatch.setattr(helpers, "_fill", fail)
+    with pytest.raises(MemoryError, match="no room"):
+        SVC().fit(*make_rows(0, 2000, 100))

@@ -9,9 +9,8 @@ from foldwise_engine.fold import Fold
 from foldwise_engine.jit import Floats, Ints
 from foldwise_engine.learners.svm.batch import lay_out, solve_points, to_fits, weigh_rows
 from foldwise_engine.learners.svm.gram import Kernel
-from foldwise_engine.learners.svm.jobs import PRECOMPUTED, Chain, resolve
+from foldwise_engine.learners.svm.jobs import PRECOMPUTED, Chain, are_convex, resolve
 from foldwise_engine.learners.svm.layout import make_points
-from foldwise_engine.learners.svm.rules import SIGMOID
 from foldwise_engine.results import Fits
 from foldwise_engine.simd import LANES
 from foldwise_engine.status import CONVERGED, OVERFLOW
@@ -59,8 +58,7 @@ class Staged(NamedTuple):
 
 def suits_device(chain: Chain) -> bool:
     """Where a kernel is not convex the optimum depends on the route, which must be the CPU's."""
-    is_convex = (chain.jobs["kind"] != SIGMOID) & (chain.jobs["coef0"] >= 0)
-    return chain.geometry != PRECOMPUTED and bool(is_convex.all())
+    return chain.geometry != PRECOMPUTED and are_convex(chain.jobs)
 
 
 def find_walks(chain: Chain) -> Ints:

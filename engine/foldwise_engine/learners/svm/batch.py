@@ -1,6 +1,7 @@
 """Solving a batch on one fold. This is the step that the CUDA backend replaces."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import nullcontext
 from functools import partial
 from typing import Literal, NamedTuple
 
@@ -10,11 +11,13 @@ from foldwise_engine.data import ClassWeight
 from foldwise_engine.fold import Fold
 from foldwise_engine.jit import Floats, Ints
 from foldwise_engine.learners.svm.gram import Points
+from foldwise_engine.learners.svm.helpers import helping
 from foldwise_engine.learners.svm.jobs import (
     CENTRED_PRODUCTS,
     PRECOMPUTED,
     Chain,
     Settings,
+    are_convex,
     make_chains,
     resolve,
     split_by_width,
@@ -23,7 +26,6 @@ from foldwise_engine.learners.svm.layout import given_points, make_points, pad_s
 from foldwise_engine.learners.svm.path import Solutions, solve_jobs
 from foldwise_engine.learners.svm.scratch import least_bytes, make_scratch
 from foldwise_engine.learners.svm.voting import vote
-from foldwise_engine.learners.svm.whole import fill_if_wide
 from foldwise_engine.learners.weights import weigh_classes
 from foldwise_engine.plan import Batch
 from foldwise_engine.results import FitError, Fits
@@ -104,9 +106,12 @@ def solve_points(
         steps=np.empty(shape, np.int64),
         is_flat=np.empty(shape, np.bool_),
     )
-    scratch = make_scratch(points, worker.memory / 2, worker.buffers, worker.cancel)
-    fill_if_wide(scratch.cache, jobs, n_threads)
-    solve_jobs(jobs, weights, scratch, out)
+    scratch = make_scratch(
+        points, worker.memory / 2, worker.buffers, worker.cancel, are_convex(jobs)
+    )
+    is_alone = len(jobs) == 1 and len(points.measures) == 0
+    with helping(scratch, jobs, n_threads) if is_alone else nullcontext():
+        solve_jobs(jobs, weights, scratch, out)
     worker.check_cancelled()
     return out
 

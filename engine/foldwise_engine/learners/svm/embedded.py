@@ -11,6 +11,7 @@ from foldwise_engine.learners.svm.gram import DENSE, GIVEN, Kernel, Points, fill
 from foldwise_engine.learners.svm.path import JOB, Solutions, solve_jobs
 from foldwise_engine.learners.svm.rules import LINEAR, POLYNOMIAL, RBF, SIGMOID
 from foldwise_engine.learners.svm.scratch import assemble_scratch, buffer_shapes
+from foldwise_engine.learners.svm.working_set import MAX_BLOCK
 from foldwise_engine.simd import LANES
 from foldwise_engine.status import CONVERGED
 from foldwise_engine.transposing import pack_panels
@@ -96,7 +97,7 @@ def _set_up(gram: Any, is_event: Any, costs: Any, weights: Any, tol: float, canc
         job["C"], job["tol"], job["max_steps"] = costs[order[j]], tol, 2.0**52
     starts, shape = np.array([0, split, size, size]), (len(jobs), 1)
     points = _points(GIVEN, starts, np.zeros((0, 0)), np.zeros((0, 0, 0)), matrix)
-    rows, block, directions, vectors = buffer_shapes(starts, _CACHE_BYTES)
+    rows, block, directions, vectors = buffer_shapes(starts, _CACHE_BYTES, MAX_BLOCK)
     buffers = np.empty(rows), np.empty(block), np.empty(directions), np.zeros(vectors)
     out = Solutions(
         np.zeros((len(jobs), 1, size)),

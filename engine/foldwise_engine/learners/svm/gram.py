@@ -8,6 +8,8 @@ on data far from the origin.
 
 from typing import NamedTuple
 
+import numpy as np
+
 from foldwise_engine.jit import Floats, Ints, inlined, subroutine
 from foldwise_engine.learners.svm.rules import RBF, extend_measure, kernel_value
 from foldwise_engine.simd import (
@@ -113,10 +115,11 @@ def _measure_sparse(
         store(out, t, 0.0)
     for own in range(pointers[row], pointers[row + 1]):
         line = n_rows + segment * kernel.width + indices[own]
-        for other in range(pointers[line + 1] - 1, pointers[line] - 1, -1):
-            if indices[other] < start:
-                break
-            out[indices[other]] += entries[own] * entries[other]
+        # Unsigned, so that no index is checked for wrapping round.
+        other, first, value = np.uint64(pointers[line + 1]), np.uint64(pointers[line]), entries[own]
+        while other > first and indices[other - np.uint64(1)] >= start:
+            other -= np.uint64(1)
+            out[np.uint64(indices[other])] += value * entries[other]
     if kernel.kind == RBF:
         for t in range(start, stop, LANES):
             lengths = load(points.norms, n_rows + t) + points.norms[row]

@@ -8,7 +8,7 @@ import numpy as np
 from foldwise_engine.data import ALL, ClassWeight
 from foldwise_engine.fold import Fold
 from foldwise_engine.jit import Ints
-from foldwise_engine.learners.svm.path import JOB
+from foldwise_engine.learners.svm.path import JOB, is_convex
 from foldwise_engine.learners.svm.rules import LINEAR, POLYNOMIAL, RBF, SIGMOID
 
 # Kernels of one geometry are functions of the same measure.
@@ -131,3 +131,7 @@ def resolve(jobs: np.ndarray, fold: Fold) -> np.ndarray:
         spread = widths[is_scale] * fold.prefix_variances(widths.max())[widths[is_scale] - 1]
         gammas[is_scale] = 1 / np.where(spread > 0, spread, 1.0)
     return jobs
+
+
+def are_convex(jobs: np.ndarray) -> bool:
+    return bool(is_convex(jobs["kind"], jobs["coef0"]).all())

@@ -1,9 +1,10 @@
 """The batched solver: a list of fits on one set of points, warm-started from one another."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numba.extending import register_jitable
 
 from foldwise_engine.cancel import is_raised
 from foldwise_engine.jit import Flags, Floats, Ints, kernel, subroutine
@@ -65,6 +66,11 @@ class Scratch(NamedTuple):
     indices: Ints
 
 
+@register_jitable
+def is_convex(kind: Any, coef0: Any) -> Any:
+    return (kind != SIGMOID) & (coef0 >= 0.0)
+
+
 @subroutine
 def kernel_of(job: np.void) -> Kernel:
     return Kernel(job["kind"], job["gamma"], job["coef0"], job["degree"], job["width"])
@@ -94,12 +100,14 @@ def _walk(
     """Fit the jobs of one kernel on the pair of classes numbered `index`."""
     cache, dual, block, totals = scratch.cache, scratch.dual, scratch.block, scratch.totals
     function = kernel_of(jobs[begin])
-    is_convex = function.kind != SIGMOID and function.coef0 >= 0.0
-    solver = Solver(scratch.diagonal, scratch.basis, totals, is_convex, cache.cancel)
+    has_one_optimum = is_convex(function.kind, function.coef0)
+    solver = Solver(scratch.diagonal, scratch.basis, totals, has_one_optimum, cache.cancel)
     status, n_support, intercept = UNCONVERGED, 0, 0.0
     for j in range(begin, end):
         job, seed = jobs[j], jobs[j]["seed"]
-        if seed >= 0 and not (is_convex and (seed == j or out.status[seed, index] == CONVERGED)):
+        if seed >= 0 and not (
+            has_one_optimum and (seed == j or out.status[seed, index] == CONVERGED)
+        ):
             seed = -1
         is_following = seed >= begin and seed == j - 1
         if not is_following:

@@ -6,6 +6,7 @@ how long a fit takes, never its result.
 
 from typing import NamedTuple
 
+from foldwise_engine.callback import call_back
 from foldwise_engine.cancel import is_raised
 from foldwise_engine.jit import Flags, Floats, Ints, subroutine
 from foldwise_engine.learners.svm.gram import DENSE, Kernel, Points, add_by_features, fill_rows
@@ -13,7 +14,6 @@ from foldwise_engine.learners.svm.rules import LINEAR
 from foldwise_engine.simd import LANES, add_rows, transpose_tile
 
 CHUNK = 64  # Rows fetched at a time. A cache holds every row, or at least twice this many.
-
 _HAND, _CLOCK, _IS_WHOLE = range(3)
 
 
@@ -28,6 +28,7 @@ class RowCache(NamedTuple):
     missing: Ints  # (2, CHUNK) Rows to compute, and their slots.
     normal: Floats  # Scratch, over the features.
     counters: Ints
+    helper: Ints  # (2,) A callback that computes missing rows, or 0; the fewest entries to ask for.
     cancel: Ints
 
 
@@ -67,9 +68,16 @@ def fetch(cache: RowCache, kernel: Kernel, rows: Ints, segment: int) -> None:
             cache.missing[0, n_missing], cache.missing[1, n_missing] = row, slot
             n_missing += 1
     cache.counters[_HAND] = hand
-    if n_missing and not is_raised(cache.cancel):
-        missing = cache.missing
-        fill_rows(cache.points, kernel, missing[0], missing[1], n_missing, segment, cache.values, 0)
+    if n_missing == 0 or is_raised(cache.cancel):
+        return
+    starts, missing_rows, slots = cache.points.starts, cache.missing[0], cache.missing[1]
+    n_entries = n_missing * (starts[segment + 1] - starts[segment])
+    if cache.helper[0] and n_entries >= cache.helper[1]:
+        call_back(cache.helper[0], segment, n_missing)
+        for r in range(len(rows)):  # The helper may have laid out the whole matrix instead.
+            cache.slots[r] = cache.slot_of[rows[r]]
+    else:
+        fill_rows(cache.points, kernel, missing_rows, slots, n_missing, segment, cache.values, 0)
 
 
 @subroutine
@@ -92,17 +100,17 @@ def reserve_whole(cache: RowCache) -> None:
 def fill_share(cache: RowCache, function: Kernel, share: int, n_shares: int) -> None:
     """Compute some bands of rows from the diagonal on, and mirror each while it is in cache."""
     size, n_classes = len(cache.slot_of), len(cache.points.starts) - 2
-    for band in range(0, size, LANES):
-        turn = band // LANES % (2 * n_shares)  # Bands shorten, so turns go there and back.
+    # Wide points do not stay in the processor's cache, so more rows share each pass over them.
+    height = CHUNK if cache.points.rows.shape[1] > CHUNK and size > 8 * CHUNK else LANES
+    for top in range(0, size, height):
+        turn = top // height % (2 * n_shares)  # Bands shorten, so turns go there and back.
         if min(turn, 2 * n_shares - 1 - turn) != share or is_raised(cache.cancel):
             continue
-        rows = cache.row_in[band:]
+        rows = cache.row_in[top : top + height]
         for segment in range(n_classes):
-            fill_rows(
-                cache.points, function, rows, rows, rows[:LANES].size, segment, cache.values, band
-            )
-        for column in range(band + LANES, size, 8):
-            for row in range(band, band + LANES, 8):
+            fill_rows(cache.points, function, rows, rows, len(rows), segment, cache.values, top)
+        for column in range(top + height, size, 8):
+            for row in range(top, top + height, 8):
                 transpose_tile(cache.values, cache.values, row, column)
 
 

@@ -11,7 +11,7 @@ from foldwise_engine.learners.svm.gram import DENSE, Points
 from foldwise_engine.learners.svm.hybrid import N_TOTALS
 from foldwise_engine.learners.svm.path import Scratch
 from foldwise_engine.learners.svm.row_cache import CHUNK, RowCache
-from foldwise_engine.learners.svm.working_set import MAX_BLOCK, Block
+from foldwise_engine.learners.svm.working_set import MAX_BLOCK, MAX_NONCONVEX_BLOCK, Block
 from foldwise_engine.simd import LANES, aligned
 
 Shape = tuple[int, int]
@@ -25,12 +25,14 @@ _N_VECTORS = 20
 
 def least_bytes(n_rows: int) -> float:
     """The most that the solver needs with the smallest row cache."""
-    sides = min(n_rows, MAX_BLOCK), min(n_rows, MAX_MEMBERS)
+    sides = min(n_rows, MAX_NONCONVEX_BLOCK), min(n_rows, MAX_MEMBERS)
     return 8.0 * (sum(side**2 for side in sides) + n_rows * (min(n_rows, _IN_PLACE_ROWS) + 32))
 
 
 @register_jitable
-def buffer_shapes(starts: Ints, cache_bytes: float) -> tuple[Shape, Shape, Shape, Shape]:
+def buffer_shapes(
+    starts: Ints, cache_bytes: float, max_block: int
+) -> tuple[Shape, Shape, Shape, Shape]:
     """Of the kernel rows, the block, the basis's directions and the vectors.
 
     Rows get an odd number of cache lines, so that they spread over the processor's cache.
@@ -41,7 +43,7 @@ def buffer_shapes(starts: Ints, cache_bytes: float) -> tuple[Shape, Shape, Shape
         size, largest = max(size, largest + int(each)), max(largest, int(each))
     is_in_place = len(sizes) == 2 and n_rows <= _IN_PLACE_ROWS
     n_slots = int(min(n_rows, max(cache_bytes // (8 * n_columns), _IN_PLACE_ROWS)))
-    capacity = 0 if is_in_place else min(size, MAX_BLOCK)
+    capacity = 0 if is_in_place else min(size, max_block)
     return (
         (n_slots, n_columns | 8),
         (capacity, (capacity + LANES) | 8),
@@ -69,6 +71,7 @@ def _assemble_cache(points: Points, values: Floats, cancel: Ints) -> RowCache:
         missing=np.zeros((2, CHUNK), np.int64),
         normal=np.empty(min(points.rows.shape[1], n_rows) + LANES),
         counters=_ints(3),
+        helper=_ints(2),
         cancel=cancel,
     )
 
@@ -113,8 +116,11 @@ def assemble_scratch(
     )
 
 
-def make_scratch(points: Points, cache_bytes: float, buffers: Buffers, cancel: Ints) -> Scratch:
-    rows, block, directions, vectors = buffer_shapes(points.starts, cache_bytes)
+def make_scratch(
+    points: Points, cache_bytes: float, buffers: Buffers, cancel: Ints, is_convex: bool = True
+) -> Scratch:
+    max_block = MAX_BLOCK if is_convex else MAX_NONCONVEX_BLOCK
+    rows, block, directions, vectors = buffer_shapes(points.starts, cache_bytes, max_block)
     return assemble_scratch(
         points,
         buffers.floats("rows", *rows),

@@ -33,6 +33,7 @@ from foldwise_engine.simd import (
 )
 
 MAX_BLOCK = 3584
+MAX_NONCONVEX_BLOCK = 6144  # The route then decides the optimum, and a whole block takes LIBSVM's.
 
 _SMALL_PAIR = 256  # Up to this size, a block holds the whole problem.
 _NEWCOMERS = 32, 64  # Violators admitted on each side; or a twentieth of the free multipliers.
