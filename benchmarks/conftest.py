@@ -23,22 +23,24 @@ def table():
 def race(benchmark):
     """Time foldwise warm, then each peer once. Return all their results, foldwise's first.
 
-    Peers are given as name=(function, target ratio or None).
+    Peers are given as name=(function, target ratio or None), and do `peer_share` of the work.
     """
 
-    def run(work, ours, rounds=5, **peers):
+    def run(work, ours, rounds=5, peer_share=1.0, **peers):
         results = [benchmark.pedantic(ours, rounds=rounds, warmup_rounds=1)]
         seconds = benchmark.stats["median"]
         for name, (peer, target) in peers.items():
             started = time.perf_counter()
             results.append(peer())
-            _ROWS.append((work, seconds, name, time.perf_counter() - started, target))
+            _ROWS.append(
+                (work, seconds, name, (time.perf_counter() - started) / peer_share, target)
+            )
         return results
 
     return run
 
 
-@pytest.fixture
+@pytest.fixture(scope="session")
 def note():
     """Add a line below the table."""
     return _NOTES.append

@@ -28,8 +28,8 @@ def score_gaps(ours, theirs):
 @pytest.mark.parametrize(
     ("name", "scaling", "targets"),
     [
-        ("lung_radiomics_harvardrt", "min-max", (200, 25)),
-        ("lung_radiomics_harvardrt", "z-scored", (400, 200)),
+        ("lung_radiomics_harvardrt", "min-max", (400, 45)),
+        ("lung_radiomics_harvardrt", "z-scored", (800, 500)),
         ("sonar", "min-max", (1, 1)),
         ("alon_colon", "min-max", (1, 1)),
         ("osteoradionecrosis", "min-max", (1, 1)),
