@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 
 import numba
 import numpy as np
+from numba.core.types import unliteral
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
@@ -33,12 +34,16 @@ def hash_sources(path: Path) -> str:
     return digest.hexdigest()[:12]
 
 
-def _compile(function: Function, **options: bool) -> Any:
+def _compile(function: Function, **options: bool | str) -> Any:
     # Without Numba's runtime, passing an array costs no atomic reference count. The price is that
     # kernels cannot allocate: their callers hand them every buffer.
-    return numba.njit(
+    compiled: Any = numba.njit(
         nogil=True, error_model="numpy", _nrt=False, no_cfunc_wrapper=True, **options
     )(function)
+    # Numba would compile it again for each constant argument, even a counter's first value.
+    resolve = compiled.get_call_template
+    compiled.get_call_template = lambda types, named: resolve(list(map(unliteral, types)), named)
+    return compiled
 
 
 def kernel(function: Function) -> Function:
@@ -59,6 +64,11 @@ def subroutine(function: Function) -> Function:
 def inlined(function: Function) -> Function:
     """A subroutine for inner loops, where passing its arrays would cost more than its work."""
     return _compile(function, no_cpython_wrapper=True, forceinline=True)
+
+
+def spliced(function: Function) -> Function:
+    """A subroutine with one caller and large callees, which would be optimised again for it."""
+    return _compile(function, inline="always")
 
 
 def read_only(array: NDArray[Any]) -> NDArray[Any]:

@@ -7,7 +7,7 @@ import numpy as np
 from numba.extending import register_jitable
 
 from foldwise_engine.cancel import is_raised
-from foldwise_engine.jit import Flags, Floats, Ints, kernel, subroutine
+from foldwise_engine.jit import Flags, Floats, Ints, kernel, spliced, subroutine
 from foldwise_engine.learners.svm.active_set import Basis
 from foldwise_engine.learners.svm.dual import Dual
 from foldwise_engine.learners.svm.fit import fit_pair, rescale
@@ -86,7 +86,7 @@ def make_pair(starts: Ints, first: int, second: int, rows: Ints) -> Pair:
     return Pair(first, second, split, size, rows)
 
 
-@subroutine
+@spliced
 def _walk(
     jobs: np.ndarray,
     begin: int,
@@ -134,7 +134,7 @@ def _walk(
         out.intercepts[j, index], out.is_flat[j, index] = intercept, n_support == 0
 
 
-@subroutine
+@spliced
 def _score(function: Kernel, begin: int, end: int, scratch: Scratch, out: Solutions) -> None:
     """Score the test columns for the jobs of one kernel."""
     cache, n_columns = scratch.cache, out.scores.shape[2]

@@ -9,7 +9,7 @@ If the free multipliers do not all fit, those that have moved most stay.
 import math
 from typing import NamedTuple
 
-from foldwise_engine.jit import Floats, Ints, subroutine
+from foldwise_engine.jit import Floats, Ints, spliced, subroutine
 from foldwise_engine.learners.svm.dual import Dual, count_free, extremes, slack
 from foldwise_engine.learners.svm.gram import DENSE, Kernel, Points, fill_rows
 from foldwise_engine.learners.svm.hybrid import WORK_LEFT, Solver, is_spent, solve_block
@@ -165,7 +165,7 @@ def _seat(size: int, block: Block, solver: Solver) -> int:
     return n_new
 
 
-@subroutine
+@spliced
 def _gather_rows(cache: RowCache, kernel: Kernel, pair: Pair, block: Block, n_new: int) -> None:
     """Pick the members' columns out of the newcomers' whole rows."""
     count, columns = block.size[0], block.rows[CHUNK:]
@@ -189,7 +189,7 @@ def _gather_rows(cache: RowCache, kernel: Kernel, pair: Pair, block: Block, n_ne
                 store(block.gram, (places[r], place), gather(source, columns, place))
 
 
-@subroutine
+@spliced
 def _compute_rows(points: Points, kernel: Kernel, pair: Pair, block: Block, n_new: int) -> None:
     """Compute the newcomers' rows over the members alone. Many will never need their whole rows."""
     for r in range(n_new):
@@ -205,7 +205,7 @@ def _compute_rows(points: Points, kernel: Kernel, pair: Pair, block: Block, n_ne
     )
 
 
-@subroutine
+@spliced
 def _admit(cache: RowCache, kernel: Kernel, pair: Pair, block: Block, n_new: int) -> None:
     """Bring the newcomers' rows and columns into the block."""
     gram, count, new_places = block.gram, block.size[0], block.new_places
@@ -223,7 +223,7 @@ def _admit(cache: RowCache, kernel: Kernel, pair: Pair, block: Block, n_new: int
             gram[place, new_places[r]] = gram[new_places[r], place]
 
 
-@subroutine
+@spliced
 def solve_by_blocks(
     cache: RowCache,
     kernel: Kernel,
