@@ -17,8 +17,8 @@ from foldwise_engine.jit import Flags
 from foldwise_engine.selection.forced import put_first
 
 
-def _is_numbered(y: Any, n_rows: int) -> bool:
-    """Whether labels need no checks."""
+def _is_label_column(y: Any, n_rows: int) -> bool:
+    """Whether y has a whole number or a string for each row, and so needs no checks."""
     labels = np.asarray(y)
     return labels.shape == (n_rows,) and labels.dtype.kind in "biuU"
 
@@ -58,7 +58,7 @@ class SelectKBest(NominalSelectorMixin, feature_selection.SelectKBest):
         if self._takes_gaps():
             self.scores_, self.pvalues_ = self.score_func(X, y), None
             self._check_params(np.empty((0, len(self.scores_))), y)
-        elif self.score_func is f_classif and is_plain(unframe(X)) and _is_numbered(y, len(X)):
+        elif self.score_func is f_classif and is_plain(unframe(X)) and _is_label_column(y, len(X)):
             self._check_params(X, y)
             self.scores_, self.pvalues_ = anova_f(X, y)
         else:

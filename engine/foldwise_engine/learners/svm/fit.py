@@ -48,7 +48,8 @@ def rescale(
     for t in range(0, pair.size, LANES):
         size = absolute(load(beta, t))
         bounded = maximum(where(size >= old_c * load(weights, pair.rows[t]), size, 0.0), bounded)
-    c = scaling_cost(largest(bounded) > 0.0, old_c, new_c)
+    is_any_bounded = largest(bounded) > 0.0
+    c = scaling_cost(is_any_bounded, old_c, new_c)
     for t in range(0, pair.size, LANES):
         sign, weight = 1.0 if t < pair.split else -1.0, load(weights, pair.rows[t])
         multipliers, residuals = scaled(load(beta, t), load(residual, t), sign, weight, old_c, c)
@@ -58,7 +59,7 @@ def rescale(
         store(block.anchor_sums, t, c / old_c * load(block.anchor_sums, t))
         store(lower, t, minimum(sign * new_c * weight, 0.0))
         store(upper, t, maximum(sign * new_c * weight, 0.0))
-    return largest(bounded) > 0.0
+    return is_any_bounded
 
 
 @subroutine

@@ -200,9 +200,7 @@ def _compute_rows(points: Points, kernel: Kernel, pair: Pair, block: Block, n_ne
     starts = block.rows[n_new : n_new + 2]
     starts[0], starts[1] = 0, -(-block.size[0] // LANES) * LANES
     members = Points(DENSE, starts, points.rows, block.panels, points.measures[:0], *points[5:])
-    fill_rows(
-        members, kernel, block.rows, block.new_places, n_new, starts[0], block.gram, starts[0]
-    )
+    fill_rows(members, kernel, block.rows, block.new_places, n_new, 0, block.gram, 0)
 
 
 @spliced
