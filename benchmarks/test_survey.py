@@ -131,11 +131,12 @@ def test_selection(ratios, name, work):
 def test_cross_validation(ratios, name, work):
     X, y = load_scaled(name)
 
-    def run(library):
-        return library.cross_val_score(CLASSIFIERS[work][1], X, y, cv=folds(5), n_jobs=n_jobs)
+    def run(score):
+        return score(CLASSIFIERS[work][1], X, y, cv=folds(5))
 
-    n_jobs = CORES if X.size > 50_000 else None  # Below this, processes slow the peer down.
-    found, expected, ratios[name][f"{work} CV"] = race(run, foldwise, model_selection)
+    # Processes can cost the peer more than they save, so it gets the better of both.
+    peers = (partial(model_selection.cross_val_score, n_jobs=n_jobs) for n_jobs in (1, CORES))
+    found, expected, ratios[name][f"{work} CV"] = race(run, foldwise.cross_val_score, *peers)
     assert found.mean() == pytest.approx(expected.mean(), abs=0.015)
 
 
