@@ -105,6 +105,18 @@ def test_kkt_conditions_hold_along_c(seed):
         assert not beta.any() or violation(K, y, beta, bounds) < 1e-5
 
 
+@pytest.mark.parametrize("seed", range(6))
+def test_many_free_copies_of_rows_do_not_stall_the_finisher(seed):
+    rng = np.random.default_rng(seed)
+    X = np.c_[rng.exponential(3, 900).round() / 3, 2.0 * (rng.random((900, 5)) < 0.25)]
+    y = (X[:, 0] + rng.normal(size=900) > 1).astype(int)
+    K, costs = kernel_matrix(X, X, kernel="rbf", gamma=1.0), np.logspace(-1, 3, 5)
+    path = solve_path(K, y, costs, tol=1e-6)
+    assert path.converged.all()
+    for C, beta in zip(costs, path.multipliers, strict=True):
+        assert violation(K, y, beta, np.full(900, C)) < 1e-6
+
+
 @pytest.mark.parametrize("seed", range(30))
 @pytest.mark.parametrize("C", [0.01, 1, 1000])
 def test_scores_tie_where_the_optimum_is_w_zero(seed, C):

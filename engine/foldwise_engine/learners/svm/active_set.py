@@ -125,6 +125,24 @@ def _worst_violator(dual: Dual, penalty: Floats, size: int, level: float) -> tup
 
 
 @subroutine
+def _next_free(
+    dual: Dual, penalty: Floats, start: int, size: int, level: float, margin: float
+) -> tuple[int, int]:
+    """A free multiplier outside the basis, or -1; and where to go on from.
+
+    Those within `margin` of the level are skipped. Copies of members always are, and could
+    otherwise use up every burst of pivots without moving.
+    """
+    for t in range(start, size, LANES):
+        room = where(load(penalty, t) < 0.0, 0.0, slack(dual, t))
+        room = where(absolute(load(dual.residual, t) - level) > margin, room, 0.0)
+        lane = int(largest(where(room > 0.0, lane_numbers(), -1.0)))
+        if lane >= 0:
+            return t + lane, t
+    return -1, size
+
+
+@subroutine
 def _move(
     gram: Floats, diagonal: Floats, dual: Dual, size: int, basis: Basis, count: int
 ) -> tuple[float, int, float]:
@@ -195,17 +213,10 @@ def run_active_set(
     state, pivots, refinements = RUNNING, 0, 0
     entering, scanned, must_level = -1, 0, False
     while pivots < max_pivots:
-        # Multipliers that SMO or a warm start left between their bounds enter first.
-        while entering < 0 and scanned < size:
-            is_left = where(load(penalty, scanned) < 0.0, 0.0, slack(dual, scanned)) > 0.0
-            lane = int(largest(where(is_left, lane_numbers(), -1.0)))
-            if lane >= 0:
-                entering = scanned + lane
-            else:
-                scanned += LANES
         if m == 0:
             # Any first member will do: one that cannot move leaves again at the next pivot.
-            members[0] = max(entering, 0)
+            first_free = _next_free(dual, penalty, 0, size, 0.0, -1.0)[0]
+            members[0] = max(first_free, 0) if entering < 0 else entering
             penalty[members[0]] = -math.inf
             m, entering = 1, -1
             continue
@@ -221,8 +232,10 @@ def run_active_set(
             refinements += 1
             _project(basis, m, 1.0)
         else:
+            level = residual[anchor] + 0.5 * (low + high)
+            if entering < 0:  # Multipliers that SMO or a warm start left free enter first.
+                entering, scanned = _next_free(dual, penalty, scanned, size, level, _LEVEL * tol)
             if entering < 0:
-                level = residual[anchor] + 0.5 * (low + high)
                 violation, entering = _worst_violator(dual, penalty, size, level)
                 if not violation >= 0.5 * tol:
                     state = SOLVED
