@@ -25,6 +25,8 @@ LANES = 16 if "+avx512f" in _FEATURES else 8
 
 Vector = Any  # Exists only in compiled code.
 
+_SHORT_ROW = 512
+_STREAMS = 8
 _DOUBLES = ir.VectorType(ir.DoubleType(), LANES)
 _LONGS = ir.VectorType(ir.IntType(64), LANES)
 _BITS = ir.VectorType(ir.IntType(1), LANES)
@@ -332,18 +334,35 @@ def add_rows(
 ) -> None:
     """out[offset:] += the sum over r < count of factors[r] * matrix[rows[r], start:stop]."""
     offset -= start
-    for r in range(0, count - 3, 4):
-        a, b, c, d = rows[r], rows[r + 1], rows[r + 2], rows[r + 3]
-        fa, fb, fc, fd = factors[r], factors[r + 1], factors[r + 2], factors[r + 3]
-        for t in range(start, stop, LANES):
-            value = fma(fa, load(matrix, (a, t)), load(out, offset + t))
-            value = fma(fb, load(matrix, (b, t)), value)
-            value = fma(fc, load(matrix, (c, t)), value)
-            store(out, offset + t, fma(fd, load(matrix, (d, t)), value))
-    for r in range(count - count % 4, count):
-        a, fa = rows[r], factors[r]
-        for t in range(start, stop, LANES):
-            store(out, offset + t, fma(fa, load(matrix, (a, t)), load(out, offset + t)))
+    # Sums stay in registers over a group of rows. Long rows come from main memory, a few at a time.
+    group = max(count, 1) if stop - start <= _SHORT_ROW else _STREAMS
+    for first in range(0, count, group):
+        last, t = min(first + group, count), start
+        while t + 3 * LANES < stop:
+            u, v, w = t + LANES, t + 2 * LANES, t + 3 * LANES
+            a, b = load(out, offset + t), load(out, offset + u)
+            c, d = load(out, offset + v), load(out, offset + w)
+            for r in range(max(first, 0), last):
+                row, factor = rows[r], factors[r]
+                a, b = (
+                    fma(factor, load(matrix, (row, t)), a),
+                    fma(factor, load(matrix, (row, u)), b),
+                )
+                c, d = (
+                    fma(factor, load(matrix, (row, v)), c),
+                    fma(factor, load(matrix, (row, w)), d),
+                )
+            store(out, offset + t, a)
+            store(out, offset + u, b)
+            store(out, offset + v, c)
+            store(out, offset + w, d)
+            t += 4 * LANES
+        while t < stop:
+            a = load(out, offset + t)
+            for r in range(max(first, 0), last):
+                a = fma(factors[r], load(matrix, (rows[r], t)), a)
+            store(out, offset + t, a)
+            t += LANES
 
 
 @subroutine
