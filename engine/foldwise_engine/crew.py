@@ -69,7 +69,7 @@ def run_here(work: Work) -> None:
     _spare.append(buffers)
 
 
-def share_out(work: Callable[[int, int], None], n_shares: int) -> None:
+def share_out(work: Callable[[int, int], object], n_shares: int) -> None:
     """Call work(share, n_shares) for every share at once, the first on this thread."""
     errors: list[BaseException] = []
 

@@ -7,15 +7,13 @@ from typing import Any
 import numpy as np
 
 from foldwise_engine.data import ALL, Dataset, Split
-from foldwise_engine.jit import Floats, Ints, inlined, kernel, read_only
+from foldwise_engine.jit import Floats, Ints, kernel, read_only
 from foldwise_engine.memo import Memo
 from foldwise_engine.moments import Moments, measure
 from foldwise_engine.results import FitError, Unsupported
+from foldwise_engine.simd import LANES, fma, load, splat, store, total, where
 
-
-@inlined
-def _transform(raw: float, fill: float, shift: float, scale: float) -> float:
-    return ((raw if raw == raw else fill) - shift) * scale
+_BLOCK = 512  # Features taken at a time, so that their steps stay in cache.
 
 
 @kernel
@@ -29,23 +27,35 @@ def _take(
     out: Floats,
 ) -> bool:
     """Return whether every value is finite."""
-    is_finite = is_run = True
+    is_finite, is_run, zeros = True, True, splat(0.0)  # Zero times infinity or NaN is NaN.
     for c in range(len(columns)):
         is_run &= columns[c] == columns[0] + c
-    for r in range(len(rows)):
-        source, target = values[rows[r]], out[r]
-        if is_run:  # Without the lookups, this loop is vectorised.
-            source = source[columns[0] :]
-            for c in range(len(columns)):
-                target[c] = _transform(source[c], fill[c], shift[c], scale[c])
-        else:
-            for c in range(len(columns)):
-                target[c] = _transform(source[columns[c]], fill[c], shift[c], scale[c])
-        n_infinite = 0
-        for c in range(len(columns)):
-            n_infinite += not abs(target[c]) < np.inf
-        is_finite &= n_infinite == 0
-    return is_finite
+    for first in range(0, len(columns), _BLOCK):
+        last = min(first + _BLOCK, len(columns))
+        whole = last - (last - first) % LANES if is_run else first
+        for r in range(len(rows)):
+            source, target = values[rows[r]], out[r]
+            for c in range(first, whole, LANES):
+                raw = load(source, columns[0] + c)
+                known = where(raw >= raw, raw, load(fill, c))
+                taken = (known - load(shift, c)) * load(scale, c)
+                store(target, c, taken)
+                zeros = fma(taken, 0.0, zeros)
+            for c in range(max(whole, 0), last):
+                raw = source[np.uint64(columns[c])]
+                target[c] = ((raw if raw == raw else fill[c]) - shift[c]) * scale[c]
+                is_finite &= abs(target[c]) < np.inf
+    return is_finite and total(zeros) == 0.0
+
+
+@kernel
+def _pool_prefixes(means: Floats, variances: Floats) -> None:
+    """Replace each feature's variance by that of its values and all earlier features' together."""
+    sums = squares = 0.0
+    for f in range(len(means)):
+        mean = means[f] - means[0]
+        sums, squares = sums + mean, squares + (variances[f] + mean * mean)
+        variances[f] = squares / (f + 1) - (sums / (f + 1)) ** 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -123,14 +133,24 @@ class Fold:
         return self.columns[:width]
 
     def take(
-        self, rows: Ints, width: int = ALL, allow_missing: bool = False, out: Floats | None = None
+        self,
+        rows: Ints,
+        width: int = ALL,
+        allow_missing: bool = False,
+        out: Floats | None = None,
+        centre: Floats | None = None,
     ) -> Any:
-        """A matrix of some rows and the first `width` features: a new one, or `out` if dense."""
+        """A matrix of some rows and the first `width` features.
+
+        Dense values go to `out`, and have `centre` subtracted, where those are given.
+        """
         columns = self.first_columns(width)
         if self.is_dense:
             taken = np.empty((len(rows), len(columns))) if out is None else out
-            maps = self.fill[columns], self.shift[columns], self.scale[columns]
-            is_finite = _take(read_only(self.values), rows, columns, *maps, taken)
+            fill, shift, scale = self.fill[columns], self.shift[columns], self.scale[columns]
+            if centre is not None:
+                shift += centre / scale
+            is_finite = _take(read_only(self.values), rows, columns, fill, shift, scale, taken)
         else:
             taken = self.values[rows][:, columns]
             is_finite = np.isfinite(taken.data).all()
@@ -149,5 +169,5 @@ class Fold:
             training = self.take(self.train, width)
             means = training.mean(axis=0)
             variances = training.multiply(training).mean(axis=0) - means**2
-        means, counts = means - means[:1], np.arange(1, len(columns) + 1)
-        return np.cumsum(variances + means**2) / counts - (np.cumsum(means) / counts) ** 2
+        _pool_prefixes(means, variances)
+        return variances

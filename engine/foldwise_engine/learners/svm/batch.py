@@ -3,10 +3,11 @@
 from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
 from functools import partial
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
+from foldwise_engine.crew import share_out
 from foldwise_engine.data import ClassWeight
 from foldwise_engine.fold import Fold
 from foldwise_engine.jit import Floats, Ints
@@ -19,6 +20,7 @@ from foldwise_engine.learners.svm.jobs import (
     Settings,
     are_convex,
     make_chains,
+    reads_variance,
     resolve,
     split_by_width,
 )
@@ -32,6 +34,8 @@ from foldwise_engine.results import FitError, Fits
 from foldwise_engine.workers import Worker
 
 _SMALL_MATRIX = 4 << 20  # Bytes that stay in the processor's cache.
+_SAMPLE = 32
+_LARGE = 500_000  # Values, a pass over which repays waking a thread.
 _WIDE = 32  # Features beyond which reading a measure from memory beats computing it again.
 
 
@@ -62,11 +66,12 @@ def lay_out(fold: Fold, chain: Chain, worker: Worker, owner: str = "") -> Proble
         points = given_points(fold.values.T[np.ix_(order[:n_rows], order)], starts)
     else:
         shape = len(order), min(chain.max_width, len(fold.columns))
-        room = worker.buffers.floats((owner, "features"), *shape) if fold.is_dense else None
-        features = fold.take(order, chain.max_width, out=room)
+        room: Any = worker.buffers.floats((owner, "features"), *shape) if fold.is_dense else None
         if fold.is_dense and chain.geometry == CENTRED_PRODUCTS:
-            centre = features[:n_rows].mean(axis=0)
-            features -= centre
+            # Any point among the rows keeps products small, so a sample saves a pass over them.
+            sample = order[: n_rows : n_rows // _SAMPLE + 1]
+            centre = fold.take(sample, chain.max_width, out=room[: len(sample)]).mean(axis=0)
+        features = fold.take(order, chain.max_width, out=room, centre=centre)
         size = 8 * n_rows * len(order)
         is_worth_keeping = size < _SMALL_MATRIX or features.shape[1] > _WIDE
         # Measures and kernel rows get half of the worker's memory each.
@@ -126,6 +131,9 @@ def solve(
     fold: Fold, chain: Chain, worker: Worker, n_threads: int = 1
 ) -> tuple[Problem, np.ndarray, Solutions]:
     """Return the problem, the jobs as they were run, and their solutions."""
+    if n_threads > 1 and reads_variance(chain.jobs) and fold.is_dense and fold.values.size > _LARGE:
+        passes = partial(_prepare, fold, chain, worker), fold.measured  # Both are remembered.
+        share_out(lambda share, _: passes[share](), len(passes))
     jobs, problem = resolve(chain.jobs, fold), _prepare(fold, chain, worker)
     if chain.geometry == PRECOMPUTED:
         jobs["width"] = 0

@@ -16,7 +16,6 @@ from foldwise_engine.simd import (
     LANES,
     fma,
     load,
-    load_some,
     maximum,
     splat,
     store,
@@ -188,28 +187,3 @@ def fill_rows(
                     _apply(kernel, target, lines, out, places, start, stop)
     for r in range(count if keep else 0):
         points.depths[rows[r], segment] = width
-
-
-@subroutine
-def add_by_features(
-    points: Points,
-    kernel: Kernel,
-    rows: Ints,
-    factors: Floats,
-    segment: int,
-    out: Floats,
-    offset: int,
-    normal: Floats,
-) -> None:
-    """Add a weighted sum of a linear kernel's rows to out[offset:], by way of its normal vector."""
-    start, width = points.starts[segment], kernel.width
-    for f in range(0, width, LANES):
-        sums = splat(0.0)
-        for r in range(len(rows)):
-            sums = fma(factors[r], load_some(points.rows, (rows[r], f), width - f), sums)
-        store(normal, f, kernel.gamma * sums)
-    for t in range(start, points.starts[segment + 1], LANES):
-        panel, sums = t // LANES, splat(0.0)
-        for f in range(width):
-            sums = fma(normal[f], load(points.panels, (panel, f, 0)), sums)
-        store(out, offset + t - start, load(out, offset + t - start) + sums)

@@ -9,6 +9,7 @@ import numpy as np
 from foldwise_engine.callback import address_of
 from foldwise_engine.crew import share_out
 from foldwise_engine.jit import kernel
+from foldwise_engine.learners.svm.dual import Dual
 from foldwise_engine.learners.svm.gram import DENSE, Points, fill_rows
 from foldwise_engine.learners.svm.path import Scratch, kernel_of
 from foldwise_engine.learners.svm.row_cache import (
@@ -18,7 +19,7 @@ from foldwise_engine.learners.svm.row_cache import (
 )
 
 _WIDE = 64  # With more features, mirroring an entry is far cheaper than computing it.
-_DENSE_SHARE = 1 / 8  # A fit that has needed this much of its matrix will need most of it.
+_DENSE_SHARE = 1 / 8  # Of its matrix, that a fit needs before it shows if it will need most.
 _THREAD_WORK = 8e6  # Entries times features that repay waking a thread: 0.15 ms.
 _WHOLE = -1
 
@@ -47,6 +48,15 @@ def _effective_width(points: Points) -> float:
     return 40.0 * np.square(holders / points.starts[-1]).sum()
 
 
+def _violates_nearly_everywhere(dual: Dual) -> bool:
+    """Whether nine rows in ten are support vectors or inside the margin."""
+    beta, residual, lower, upper = dual
+    is_free = (lower < beta) & (beta < upper)
+    level = residual[is_free].mean() if is_free.any() else 0.0
+    is_needed = (beta != 0) | ((residual - level) * (lower + upper) > 0)
+    return bool(is_needed.sum() > 0.9 * (lower < upper).sum())
+
+
 @contextmanager
 def helping(scratch: Scratch, jobs: np.ndarray, n_threads: int) -> Iterator[None]:
     """While this lasts, the scratch's cache gets help with the kernel of its one job."""
@@ -64,16 +74,19 @@ def helping(scratch: Scratch, jobs: np.ndarray, n_threads: int) -> Iterator[None
         nonlocal entries_left
         n_entries = count * int(points.starts[segment + 1] - points.starts[segment])
         entries_left -= n_entries
-        if entries_left < 0:
+        if entries_left < 0 and _violates_nearly_everywhere(scratch.dual):
             fill(_WHOLE, n_rows, n_rows**2 // 2)
         else:
             fill(segment, count, n_entries)
 
     # A matrix that is solved in place is needed whole, and a small one is not worth the doubt.
-    is_small = can_be_whole and n_rows**2 < 16 * per_thread
+    # With more features than rows, most rows are support vectors.
+    is_small = can_be_whole and (n_rows**2 < 16 * per_thread or n_rows < width)
     if (len(scratch.block.members) == 0 or is_small) and n_rows**2 > 4 * per_thread:
         fill(_WHOLE, n_rows, n_rows**2 // 2)
-    is_wanted = can_be_whole or n_threads > 1
+    if len(scratch.block.members) == 0 or not (can_be_whole or n_threads > 1):
+        yield
+        return
     with address_of(answer, cache.cancel) as address:
-        cache.helper[:] = address * is_wanted, 0 if can_be_whole else 2 * per_thread
+        cache.helper[:] = address, 0 if can_be_whole else 2 * per_thread
         yield

@@ -120,6 +120,10 @@ def split_by_width(chain: Chain) -> Iterator[Chain]:
         yield chain._replace(max_width=width, jobs=jobs, candidates=candidates, job_of=job_of)
 
 
+def reads_variance(jobs: np.ndarray) -> bool:
+    return bool((jobs["gamma"] == _SCALE).any())
+
+
 def resolve(jobs: np.ndarray, fold: Fold) -> np.ndarray:
     """Fit the jobs to a fold: cap their widths, and work out gamma where it is a rule."""
     jobs = jobs.copy()

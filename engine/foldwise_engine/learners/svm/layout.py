@@ -41,8 +41,8 @@ def make_points(
     keep_measures: bool = False,
     owner: str = "",
 ) -> Points:
-    """Pack two dense or two sparse (CSR) matrices of features."""
-    n_rows, (n_columns, width) = rows.shape[0], columns.shape
+    """Pack two dense or two sparse (CSR) matrices of features. Dense columns may lack padding."""
+    (n_rows, width), n_columns = rows.shape, starts[-1]
     measures = (
         buffers.floats((owner, "measures"), n_rows, n_columns) if keep_measures else _NO_MATRIX
     )

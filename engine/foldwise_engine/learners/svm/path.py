@@ -14,6 +14,7 @@ from foldwise_engine.learners.svm.fit import fit_pair, rescale
 from foldwise_engine.learners.svm.gradient import drop_anchor, recompute
 from foldwise_engine.learners.svm.gram import Kernel
 from foldwise_engine.learners.svm.hybrid import HANDOVER, STEPS_LEFT, Solver, allow
+from foldwise_engine.learners.svm.linear import add_scores_by_normals, is_cheaper_by_normal
 from foldwise_engine.learners.svm.row_cache import (
     RowCache,
     fill_share,
@@ -141,10 +142,14 @@ def _score(function: Kernel, begin: int, end: int, scratch: Scratch, out: Soluti
     for j in range(begin, end):
         for index in range(out.scores.shape[1]):
             clear(out.scores[j, index], n_columns)
-    # The solver has no use for the cache's test columns.
-    tile = Tile(cache.values, scratch.indices, scratch.block.factors)
-    multipliers, sums = out.multipliers[begin:end], out.scores[begin:end]
-    add_scores(cache.points, function, cache.points.starts, multipliers, tile, sums, cache.cancel)
+    points, multipliers, sums = cache.points, out.multipliers[begin:end], out.scores[begin:end]
+    if is_cheaper_by_normal(points, function, len(cache.slot_of)):
+        for j in range(end - begin if n_columns else 0):
+            add_scores_by_normals(points, function, multipliers[j], cache.normal, sums[j])
+    else:
+        # The solver has no use for the cache's test columns.
+        tile = Tile(cache.values, scratch.indices, scratch.block.factors)
+        add_scores(points, function, points.starts, multipliers, tile, sums, cache.cancel)
     for j in range(begin, end):
         for index in range(out.scores.shape[1]):
             scores, share = out.scores[j, index], 0.0 if out.is_flat[j, index] else 1.0

@@ -9,8 +9,8 @@ from typing import NamedTuple
 from foldwise_engine.callback import call_back
 from foldwise_engine.cancel import is_raised
 from foldwise_engine.jit import Flags, Floats, Ints, subroutine
-from foldwise_engine.learners.svm.gram import DENSE, Kernel, Points, add_by_features, fill_rows
-from foldwise_engine.learners.svm.rules import LINEAR
+from foldwise_engine.learners.svm.gram import Kernel, Points, fill_rows
+from foldwise_engine.learners.svm.linear import add_by_normal, is_cheaper_by_normal
 from foldwise_engine.simd import LANES, add_rows, transpose_tile
 
 CHUNK = 64  # Rows fetched at a time. A cache holds every row, or at least twice this many.
@@ -126,9 +126,8 @@ def accumulate(
 ) -> None:
     """Add a weighted sum of kernel rows, over one segment, to out[offset:]."""
     start, stop = cache.points.starts[segment], cache.points.starts[segment + 1]
-    is_linear = kernel.kind == LINEAR and cache.points.storage == DENSE
-    if is_linear and 2 * kernel.width < len(rows):
-        add_by_features(cache.points, kernel, rows, factors, segment, out, offset, cache.normal)
+    if is_cheaper_by_normal(cache.points, kernel, len(rows)):
+        add_by_normal(cache.points, kernel, rows, factors, segment, out, offset, cache.normal)
         return
     if is_whole(cache):
         add_rows(cache.values, rows, factors, len(rows), start, stop, out, offset)
