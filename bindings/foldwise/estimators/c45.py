@@ -9,6 +9,7 @@ from sklearn.utils.validation import _check_feature_names_in, check_is_fitted
 
 from foldwise.cores import count_jobs
 from foldwise.estimators.mixed import MixedClassifier
+from foldwise.parameters import check_params
 from foldwise_engine.jit import Floats
 from foldwise_engine.learners.trees.c45 import C45, fit_c45
 from foldwise_engine.learners.trees.growth import SLACK
@@ -80,7 +81,7 @@ class C45Classifier(MixedClassifier):
         sample_weight : array-like of shape (n_samples,), optional
             How many times each row counts, so their scale matters.
         """
-        self._validate_params()
+        check_params(self)
         data, self._settings = self._read_training(X, y, sample_weight), describe_c45(vars(self))
         self._tree = fit_c45(data, self._settings, Threads(count_jobs(None)))
         self.n_nodes_ = len(self._tree.nodes)

@@ -18,6 +18,7 @@ from foldwise.errors import InputError
 from foldwise.estimators.forest_export import export_tree
 from foldwise.estimators.mixed import MixedClassifier
 from foldwise.features import Levels, check_features
+from foldwise.parameters import check_params
 from foldwise_engine.data import Dataset
 from foldwise_engine.jit import Floats, Ints
 from foldwise_engine.learners.trees.forest import FittedForest, Forest, count_features, fit_forest
@@ -98,7 +99,7 @@ class RandomForestClassifier(ensemble.RandomForestClassifier, MixedClassifier):
             Times its class's weight, a row's relative chance of being drawn. With
             `bootstrap=False`, its weight in every tree.
         """
-        self._validate_params()
+        check_params(self)
         if reason := self._reason_to_defer(X, y):
             return self._defer(X, y, sample_weight, reason)
         data = self._read_training(X, y, sample_weight)

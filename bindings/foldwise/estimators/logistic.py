@@ -15,6 +15,7 @@ from sklearn.utils.validation import _check_sample_weight, check_is_fitted
 
 from foldwise.errors import InputError
 from foldwise.inputs import read_training
+from foldwise.parameters import check_params
 from foldwise_engine.data import ClassWeight, Dataset
 from foldwise_engine.fold import Fold
 from foldwise_engine.jit import Floats
@@ -125,7 +126,7 @@ class LogisticRegression(linear_model.LogisticRegression):
         sample_weight : array-like of shape (n_samples,), optional
             How many times each row counts, in the fit and in its standard errors.
         """
-        self._validate_params()
+        check_params(self)
         settings = describe_logistic(vars(self), self.class_weight)
         if self._is_left_to_scikit_learn(X, settings):
             self.converged_: bool | None = None

@@ -11,6 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from foldwise.cores import count_jobs
 from foldwise.inputs import read_rows, read_training
+from foldwise.parameters import check_params
 from foldwise_engine.jit import Floats
 from foldwise_engine.learners.nearest_class import (
     Average,
@@ -51,7 +52,7 @@ class NearestClassClassifier(ClassifierMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any) -> Self:
         """Store the training rows: X of shape (n_samples, n_features), y of shape (n_samples,)."""
-        self._validate_params()
+        check_params(self)
         X, self.classes_, labels = read_training(self, X, y)
         self._classes = group_classes(X, labels, len(self.classes_), self.standardise)
         return self

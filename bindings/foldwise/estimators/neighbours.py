@@ -11,6 +11,7 @@ from sklearn import neighbors
 
 from foldwise.cores import count_jobs
 from foldwise.inputs import read_rows, read_training
+from foldwise.parameters import check_params
 from foldwise_engine.jit import Floats, Ints
 from foldwise_engine.learners.neighbours.distances import to_distances
 from foldwise_engine.learners.neighbours.scan import Scan
@@ -68,7 +69,7 @@ class KNeighborsClassifier(neighbors.KNeighborsClassifier):
         y : array-like of shape (n_samples,) or (n_samples, n_outputs)
         """
         self._scan = self._boxes = None
-        self._validate_params()
+        check_params(self)
         power = read_power(vars(self))
         is_index = isinstance(X, neighbors.KDTree | neighbors.BallTree) or hasattr(X, "_fit_X")
         targets = np.asarray(y)

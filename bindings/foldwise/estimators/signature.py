@@ -13,6 +13,7 @@ from sklearn.utils.validation import check_consistent_length, check_is_fitted, v
 
 from foldwise.features import check_features
 from foldwise.inputs import read_classes
+from foldwise.parameters import check_params
 from foldwise.selectors.expression import TailsEstimator
 from foldwise.selectors.forcing import Force
 from foldwise_engine.data import Dataset
@@ -80,7 +81,7 @@ class SignatureClassifier(ClassifierMixin, TailsEstimator):
 
     def fit(self, X: Any, y: Any) -> Self:
         """Find the signature: X of shape (n_samples, n_features), y of shape (n_samples,)."""
-        self._validate_params()
+        check_params(self)
         values = check_features(X)
         validate_data(self, X, y, skip_check_array=True)
         assert_all_finite(values, input_name="X")

@@ -14,6 +14,7 @@ from sklearn.utils.validation import _check_sample_weight, check_consistent_leng
 from foldwise.cores import count_jobs
 from foldwise.errors import InputError
 from foldwise.inputs import read_classes, read_rows, read_training
+from foldwise.parameters import check_params
 from foldwise_engine.data import ClassWeight, Dataset
 from foldwise_engine.jit import Floats
 from foldwise_engine.learners.svm.batch import SVM
@@ -79,7 +80,7 @@ class SVC(svm.SVC):
             Multiplies C. A row whose weight is not positive is left out.
         """
         self._model = None
-        self._validate_params()
+        check_params(self)
         if self.probability != "deprecated" and self.probability:
             return super().fit(X, y, sample_weight)
         if callable(self.kernel):

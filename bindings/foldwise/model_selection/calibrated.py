@@ -15,6 +15,7 @@ from foldwise.errors import InputError
 from foldwise.model_selection.exact import fit_exactly
 from foldwise.model_selection.foreign import score_method
 from foldwise.model_selection.validation import cross_val_predict
+from foldwise.parameters import check_params
 from foldwise_engine.calibrator import Calibrator, as_margins
 from foldwise_engine.jit import Floats
 
@@ -59,7 +60,7 @@ class CalibratedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
         """Fit the classifier on all rows, and the sigmoid on cross-validated scores."""
-        self._validate_params()
+        check_params(self)
         X, y = indexable(X, y)
         self.estimator_ = fit_exactly(clone(self.estimator), X, y, {})
         y = column_or_1d(y)

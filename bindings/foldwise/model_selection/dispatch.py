@@ -1,6 +1,7 @@
 """Sending each candidate down the fast path if it can go there, and the slow one if not."""
 
 import warnings
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -72,6 +73,7 @@ def cross_evaluate(
     sheet.is_multimetric = isinstance(scorer, _MultimetricScorer)
 
     responses = {response_methods(each) for each in scorers.values()}
+    is_served = cache(lambda output: all(can_serve(output, methods) for methods in responses))
     translator, fast = Translator(task), {}
     for index, params in enumerate(candidates):
         outcome = translator(params)
@@ -80,7 +82,7 @@ def cross_evaluate(
         elif not isinstance(outcome, Candidate):
             for number in range(len(task.folds)):
                 sheet.fail((index, number), outcome)
-        elif not all(can_serve(outcome.learner.output, methods) for methods in responses):
+        elif not is_served(outcome.learner.output):
             sheet.reasons[index] = "the scorer needs an output that the engine does not give here"
         else:
             fast[index] = outcome

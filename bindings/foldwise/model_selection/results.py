@@ -12,13 +12,15 @@ from foldwise.model_selection.known.entry import Params
 from foldwise.model_selection.sheet import Sheet
 from foldwise_engine.jit import Floats
 
+_NUMBERS = int, float, np.number, np.bool_
+
 
 def _parameter_columns(candidates: list[Params]) -> Iterator[tuple[str, Any]]:
     """Each parameter's values, masked for the candidates that lack it."""
     for name in dict.fromkeys(chain.from_iterable(candidates)):
         has_it = np.array([name in params for params in candidates])
         values = [params[name] for params in candidates if name in params]
-        is_numeric = all(isinstance(value, int | float | np.number | np.bool_) for value in values)
+        is_numeric = all(issubclass(kind, _NUMBERS) for kind in set(map(type, values)))
         given = np.array(values) if is_numeric else np.fromiter(values, object, len(values))
         column = np.empty(len(candidates), given.dtype)
         column[has_it] = given

@@ -24,6 +24,7 @@ from foldwise.model_selection.results import format_results
 from foldwise.model_selection.scoring import OWN_NAMES, by_name, find_metric, make_scorer, sign_of
 from foldwise.model_selection.sheet import Sheet
 from foldwise.model_selection.task import Task
+from foldwise.parameters import check_params
 from foldwise.running import Running
 from foldwise_engine.procedures.correction import Corrector
 from foldwise_engine.procedures.intervals import Interval
@@ -101,7 +102,7 @@ class _Search(BaseSearchCV):
             self.held_out_ = None
             with parallel_config(n_jobs=-1):
                 return super().fit(X, y, **params)
-        self._validate_params()
+        check_params(self)
         scorer, _ = self._get_scorers()
         X, y = indexable(X, y)
         routed = self._get_routed_params_for_fit(_check_method_params(X, params))

@@ -1,16 +1,14 @@
 """Turning each candidate's scikit-learn objects into the engine's steps and learner.
 
-Nothing is cloned, and each distinct setting is read and validated once.
+Nothing is cloned, and each distinct setting is read once.
 """
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterable
 from typing import Any, NamedTuple
 
-import numpy as np
 from scipy import sparse
 from sklearn import get_config
 from sklearn.pipeline import Pipeline
-from sklearn.utils._param_validation import validate_parameter_constraints
 from sklearn.utils.validation import has_fit_parameter
 
 from foldwise.estimators.svc import require_square
@@ -19,10 +17,9 @@ from foldwise.model_selection.external import wrap_conversion, wrap_kernel, wrap
 from foldwise.model_selection.known import LEARNERS, STEPS
 from foldwise.model_selection.known.entry import Params
 from foldwise.model_selection.task import Task
+from foldwise.parameters import PLAIN, check_settings
 from foldwise_engine.plan import Candidate, Learner, Selection, Step
 from foldwise_engine.results import Unsupported
-
-_PLAIN = {str, int, float, np.float64, np.int64}
 
 
 class _Part(NamedTuple):
@@ -33,10 +30,13 @@ class _Part(NamedTuple):
     changes: Params
 
 
-def _identify(params: Params) -> tuple[Any, ...]:
+def _identify(params: Params, names: Iterable[str]) -> tuple[Any, ...]:
     """Equal for equal plain values, and for the very same objects."""
-    values = [value if type(value) in _PLAIN else id(value) for value in params.values()]
-    return *params, *values, *map(type, params.values())
+    key: tuple[Any, ...] = ()
+    for name in names:
+        value = params[name]
+        key += name, type(value), value if type(value) in PLAIN else id(value)
+    return key
 
 
 class Translator:
@@ -53,22 +53,22 @@ class Translator:
 
     def __call__(self, params: Params) -> Candidate | Exception:
         """The candidate; or Unsupported, with the reason; or the error that its fit would raise."""
-        final: Params = {}
-        front: Params = {}
-        for name, value in params.items():
-            is_final = not self._is_pipeline or name.partition("__")[0] == self._last
-            (final if is_final else front)[name] = value
+        final, front = self._once(("names", *params), self._divide, params)
         try:
-            learner, *needs = self._once(("final", _identify(final)), self._learner, final)
-            key = "front", _identify(front), id(needs[0]), needs[1]
-            return Candidate(self._once(key, self._steps, front, *needs), learner)
+            learner, *needs = self._once(("final", _identify(params, final)), self._learner, params)
+            key = "front", _identify(params, front), id(needs[0]), needs[1]
+            return Candidate(self._once(key, self._steps, params, *needs), learner)
         except (TypeError, ValueError) as error:
             return error
 
     def _once(self, key: Hashable, make: Callable[..., Any], *arguments: Any) -> Any:
-        if key not in self._memory:
-            self._memory[key] = make(*arguments)
-        return self._memory[key]
+        found = self._memory.get(key)
+        return self._memory.setdefault(key, make(*arguments)) if found is None else found
+
+    def _divide(self, params: Params) -> tuple[list[str], list[str]]:
+        """The names that belong to the last step, and the others."""
+        final = [n for n in params if not self._is_pipeline or n.partition("__")[0] == self._last]
+        return final, [name for name in params if name not in final]
 
     def _part(self, name: str, params: Params) -> _Part:
         return _Part(name, params.get(name, self._parts.get(name)), self._within(name, params))
@@ -79,26 +79,16 @@ class Translator:
 
     def _settings(self, part: _Part) -> Params:
         _, estimator, changes = part
-        owner = id(estimator)
-        settings = self._once(("params", owner), estimator.get_params, False)
-        if not changes.keys() <= settings.keys():  # Some reach into a nested estimator, or nowhere.
+        settings = self._once(("params", id(estimator)), estimator.get_params, False)
+        if changes.keys() <= settings.keys():
+            settings = settings | changes
+        else:  # Some reach into a nested estimator, or nowhere.
             try:
-                settings, changes = configure(estimator, changes).get_params(False), {}
+                settings = configure(estimator, changes).get_params(False)
             except ValueError as error:
                 raise Unsupported(str(error)) from error
-            self._validate(estimator, settings, {})
-            return settings
-        self._once(("valid", owner, *changes), self._validate, estimator, settings, changes)
-        for name, value in changes.items():
-            change = {name: value}
-            self._once(("value", owner, _identify(change)), self._validate, estimator, change, {})
-        return settings | changes
-
-    @staticmethod
-    def _validate(estimator: Any, settings: Params, skipped: Params) -> None:
-        checked = {name: value for name, value in settings.items() if name not in skipped}
-        rules = getattr(estimator, "_parameter_constraints", {})
-        validate_parameter_constraints(rules, checked, type(estimator).__name__)
+        check_settings(type(estimator), settings)
+        return settings
 
     def _learner(self, params: Params) -> tuple[Learner, Any, bool]:
         """The learner; its kernel, if callable or precomputed; and whether it reads levels."""
@@ -128,8 +118,9 @@ class Translator:
     def _steps(self, params: Params, kernel: Any, takes_nominal: bool) -> tuple[Step, ...]:
         """Steps run in the engine if it knows them all. Otherwise only a last selection does."""
         task = self._task
-        if any(name.partition("__")[0] not in self._parts for name in params):
-            raise Unsupported(f"one of the parameters {list(params)} belongs to no step")
+        _, front = self._divide(params)
+        if any(name.partition("__")[0] not in self._parts for name in front):
+            raise Unsupported(f"one of the parameters {front} belongs to no step")
         parts = [self._part(name, params) for name in list(self._parts)[:-1]]
         parts = [part for part in parts if not _is_passthrough(part.estimator)]
         known = [None if kernel else self._known(part) for part in parts]
@@ -156,7 +147,7 @@ class Translator:
         return (*steps, *filter(None, known[-1:])) if is_shared else tuple(steps)
 
     def _external(self, part: _Part) -> Step:
-        key = "external", part.name, id(part.estimator), _identify(part.changes)
+        key = "external", part.name, id(part.estimator), _identify(part.changes, part.changes)
         fit_params = self._within(part.name, self._task.fit_params)
         return self._once(key, wrap_transformer, self._task, *part[1:], fit_params)
 

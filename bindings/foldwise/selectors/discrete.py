@@ -10,6 +10,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from foldwise.parameters import check_params
 from foldwise.selectors.forcing import FORCE_RULE, Force, require_room, resolve_forced
 from foldwise.selectors.nominal import NominalSelectorMixin, read_fold
 from foldwise_engine.data import ALL
@@ -76,7 +77,7 @@ class _Selector(NominalSelectorMixin, BaseEstimator):
     support_: Flags
 
     def _read(self, X: Any, y: Any) -> tuple[Fold, tuple[int, ...]]:
-        self._validate_params()
+        check_params(self)
         fold = read_fold(X, y)
         validate_data(self, X, skip_check_array=True)
         names = getattr(self, "feature_names_in_", None)

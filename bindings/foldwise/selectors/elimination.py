@@ -15,6 +15,7 @@ from sklearn.utils._metadata_requests import _raise_for_params, _routing_enabled
 from sklearn.utils.validation import validate_data
 
 from foldwise.cores import count_jobs
+from foldwise.parameters import check_params
 from foldwise.selectors.forcing import FORCE_RULE, Force, require_room, resolve_forced
 from foldwise.selectors.linear_svm import LinearProblem, fits_in_memory, ranks_by_linear_svm
 from foldwise_engine.data import Split
@@ -138,7 +139,7 @@ class RFE(_Eliminator, feature_selection.RFE):
         **fit_params
             For the estimator's `fit`, such as `sample_weight`.
         """
-        self._validate_params()
+        check_params(self)
         own = fit_params
         if _routing_enabled():
             own = process_routing(self, "fit", **fit_params).estimator.fit
@@ -209,7 +210,7 @@ class RFECV(_Eliminator, feature_selection.RFECV):
         **params
             `groups` for the splitter. With metadata routing, also for the estimator and scorer.
         """
-        self._validate_params()
+        check_params(self)
         _raise_for_params(params, self, "fit", allow=["groups"])
         own, for_splitter, for_scorer = {}, {"groups": params.get("groups")}, {}
         if _routing_enabled():

@@ -17,6 +17,7 @@ from foldwise.cores import count_jobs
 from foldwise.errors import InputError
 from foldwise.features import check_features
 from foldwise.inputs import read_classes
+from foldwise.parameters import check_params
 from foldwise.selectors.forcing import Force, resolve_forced
 from foldwise_engine.jit import Floats
 from foldwise_engine.selection.contrast import Contrast, contrast_matrix
@@ -159,7 +160,7 @@ class SelectTails(SelectorMixin, TailsEstimator):
 
     def fit(self, X: Any, y: Any) -> Self:
         """Choose the features. y holds two classes; missing values in X are skipped."""
-        self._validate_params()
+        check_params(self)
         validate_data(self, X, y, skip_check_array=True)
         contrast, tails = _contrast(X, y, with_means=True), self._resolve_tails()
         filtered = tails.filter(contrast, np.array(tails.force, np.int64))

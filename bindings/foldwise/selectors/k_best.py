@@ -9,6 +9,7 @@ from sklearn.feature_selection import f_classif
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from foldwise.features import is_plain, unframe
+from foldwise.parameters import check_params
 from foldwise.selectors.anova import anova_f
 from foldwise.selectors.discrete import chi_squared, information_gain
 from foldwise.selectors.forcing import FORCE_RULE, Force, require_room, resolve_forced
@@ -54,7 +55,7 @@ class SelectKBest(NominalSelectorMixin, feature_selection.SelectKBest):
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Score the features of X, (n_samples, n_features), against y."""
-        self._validate_params()
+        check_params(self)
         if self._takes_gaps():
             self.scores_, self.pvalues_ = self.score_func(X, y), None
             self._check_params(np.empty((0, len(self.scores_))), y)

@@ -19,6 +19,7 @@ from foldwise.errors import InputError
 from foldwise.estimators.svc import SVC, describe_svm
 from foldwise.model_selection.scoring import find_metric, sign_of
 from foldwise.model_selection.stand_in import StandIn
+from foldwise.parameters import check_params
 from foldwise_engine.data import Dataset, Split
 from foldwise_engine.fold import Fold
 from foldwise_engine.jit import Floats, Ints
@@ -41,7 +42,7 @@ def ranks_by_linear_svm(settings: Mapping[str, Any]) -> bool:
     estimator, getter = settings["estimator"], settings["importance_getter"]
     if type(estimator) not in (svm.SVC, SVC) or getter not in ("auto", "coef_"):
         return False
-    estimator._validate_params()
+    check_params(estimator)
     if estimator.kernel != "linear":
         raise InputError(
             f"RFE ranks features by their weights, and an SVC with kernel={estimator.kernel!r} has "

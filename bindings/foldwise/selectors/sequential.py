@@ -30,6 +30,7 @@ from foldwise.model_selection.scoring import (
     response_methods,
 )
 from foldwise.model_selection.task import Task
+from foldwise.parameters import check_params
 from foldwise.selectors.forcing import Force, resolve_forced
 from foldwise_engine.data import Dataset, Split
 from foldwise_engine.fold import Fold
@@ -154,7 +155,7 @@ class SequentialFeatureSelector(feature_selection.SequentialFeatureSelector):
         **params
             Metadata for the estimator, splitter and scorer, if routing is enabled.
         """
-        self._validate_params()
+        check_params(self)
         _raise_for_params(params, self, "fit")
         allow_nan = self.__sklearn_tags__().input_tags.allow_nan
         X = validate_data(

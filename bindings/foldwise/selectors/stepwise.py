@@ -10,6 +10,7 @@ from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import check_is_fitted
 
 from foldwise.inputs import read_training
+from foldwise.parameters import check_params
 from foldwise.selectors.forcing import Force, resolve_forced
 from foldwise_engine.data import Dataset
 from foldwise_engine.fold import Fold
@@ -72,7 +73,7 @@ class StepwiseSelector(SelectorMixin, BaseEstimator):
         y : array-like of shape (n_samples,)
             Two classes or more.
         """
-        self._validate_params()
+        check_params(self)
         X, classes, labels = read_training(self, X, y)
         force = resolve_forced(self.force, X.shape[1], getattr(self, "feature_names_in_", None))
         fold, k = Fold.of(Dataset(X, labels, len(classes))), int(self.n_features_to_select)
