@@ -10,7 +10,7 @@ import math
 import numpy as np
 
 from foldwise_engine.exponential import exp2
-from foldwise_engine.jit import Floats, Ints, kernel, read_only, subroutine
+from foldwise_engine.jit import Floats, Ints, inlined, kernel, read_only, subroutine
 from foldwise_engine.simd import (
     LANES,
     Vector,
@@ -70,7 +70,7 @@ def _raise(x: Vector, power: float) -> Vector:
     return where(exponent < -900.0, 0.0, where(exponent < 1023.0, exp2(exponent), np.inf))
 
 
-@subroutine
+@inlined
 def add_gap(key: Vector, gap: Vector, power: float) -> Vector:
     """Extend keys by the differences in one feature."""
     if power == 2.0:
@@ -82,7 +82,7 @@ def add_gap(key: Vector, gap: Vector, power: float) -> Vector:
     return key + _raise(absolute(gap), power)
 
 
-@subroutine
+@inlined
 def extend(
     keys: Quad, panel: Floats, rows: Floats, first: int, start: int, stop: int, power: float
 ) -> Quad:

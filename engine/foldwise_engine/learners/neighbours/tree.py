@@ -37,7 +37,7 @@ class Tree(NamedTuple):
     """Nodes are numbered from the root, level by level. Padding lies infinitely far away."""
 
     leaves: Floats  # (n_leaves, n_panels, n_features, LANES)
-    order: Ints  # (n_leaves, n_panels, LANES) The row in each lane.
+    order: Ints  # (n_leaves, n_panels, LANES) The row in each lane, ascending in each leaf.
     boxes: Floats  # (n_nodes, 2 * n_features, LANES) Each child's lows, then its highs.
     starts: Ints  # (n_levels,) Each level's first node.
     labels: Ints
@@ -75,6 +75,7 @@ def grow_tree(rows: Floats, labels: Ints, power: float, worker: Worker) -> Tree:
     n_leaves = 2**n_halvings
     padded = np.vstack([rows, np.full(width, np.inf)])
     order = _arrange(padded, n_halvings, n_leaves * whole_vectors(-(-n_rows // n_leaves)), worker)
+    order = np.sort(order.reshape(n_leaves, -1)).ravel()
     leaves = pack(padded.take(order, axis=0), np.inf).reshape(n_leaves, -1, width, LANES)
 
     # Highs are negated for now, so that one minimum merges boxes and one infinity pads them.
@@ -124,6 +125,8 @@ def _search(
                 _measure_boxes(boxes, query, tree.power, pending[level])
                 continue
             for panel in range(tree.leaves.shape[1]):
+                if nearest == bound and tree.order[child, panel, 0] >= last_row:
+                    break  # These rows can only tie, and they come too late to win that.
                 keys = splat(0.0)
                 for f in range(len(query)):
                     gap = load(tree.leaves, (child, panel, f, 0)) - query[f]
