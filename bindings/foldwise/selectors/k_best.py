@@ -1,6 +1,7 @@
 """SelectKBest with forced features, gaps and categorical columns."""
 
 from collections.abc import Callable
+from functools import cached_property
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -10,12 +11,13 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from foldwise.features import is_plain, unframe
 from foldwise.parameters import check_params
-from foldwise.selectors.anova import anova_f
+from foldwise.selectors.anova import FTest, anova_f
 from foldwise.selectors.discrete import chi_squared, information_gain
 from foldwise.selectors.forcing import FORCE_RULE, Force, require_room, resolve_forced
 from foldwise.selectors.nominal import NominalSelectorMixin
 from foldwise_engine.jit import Flags
 from foldwise_engine.selection.forced import put_first
+from foldwise_engine.transposing import in_row_order
 
 
 def _is_label_column(y: Any, n_rows: int) -> bool:
@@ -56,12 +58,15 @@ class SelectKBest(NominalSelectorMixin, feature_selection.SelectKBest):
     def fit(self, X: Any, y: Any = None) -> Self:
         """Score the features of X, (n_samples, n_features), against y."""
         check_params(self)
+        self.__dict__.pop("pvalues_", None)
+        values = unframe(X)
         if self._takes_gaps():
             self.scores_, self.pvalues_ = self.score_func(X, y), None
             self._check_params(np.empty((0, len(self.scores_))), y)
-        elif self.score_func is f_classif and is_plain(unframe(X)) and _is_label_column(y, len(X)):
+        elif self.score_func is f_classif and is_plain(values) and _is_label_column(y, len(X)):
             self._check_params(X, y)
-            self.scores_, self.pvalues_ = anova_f(X, y)
+            self._test = FTest.of(in_row_order(values), y)
+            self.scores_ = self._test.scores
         else:
             function = (
                 anova_f if self.score_func is f_classif and y is not None else self.score_func
@@ -74,6 +79,11 @@ class SelectKBest(NominalSelectorMixin, feature_selection.SelectKBest):
         if self.k != "all":
             require_room(self._forced, self.k)
         return self
+
+    @cached_property
+    def pvalues_(self) -> Any:
+        """Of the F-test. They take longer than its scores, so they wait until they are read."""
+        return self._test.p_values()
 
     def _get_support_mask(self) -> Flags:
         check_is_fitted(self)
