@@ -19,15 +19,15 @@ def _check(kind: type, name: str, value: Any) -> None:
     validate_parameter_constraints(rules, {name: value}, kind.__name__)
 
 
-_check_once = lru_cache(maxsize=4096, typed=True)(_check)
+_check_once: Any = lru_cache(maxsize=4096, typed=True)(_check)
 
 
-def check_settings(kind: Any, settings: dict[str, Any]) -> None:
+def check_settings(kind: type, settings: dict[str, Any]) -> None:
     """Raise scikit-learn's error for the first value that this class does not allow."""
     for name, value in settings.items():
         (_check_once if type(value) in PLAIN else _check)(kind, name, value)
 
 
 def check_params(estimator: Any) -> None:
-    kind = type(estimator)
+    kind: Any = type(estimator)
     check_settings(kind, {name: getattr(estimator, name) for name in _names(kind)})

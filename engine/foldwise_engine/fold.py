@@ -11,41 +11,46 @@ from foldwise_engine.jit import Floats, Ints, kernel, read_only
 from foldwise_engine.memo import Memo
 from foldwise_engine.moments import Moments, measure
 from foldwise_engine.results import FitError, Unsupported
-from foldwise_engine.simd import LANES, fma, load, splat, store, total, where
-
-_BLOCK = 512  # Features taken at a time, so that their steps stay in cache.
+from foldwise_engine.simd import (
+    LANES,
+    fma,
+    gather,
+    load_some,
+    splat,
+    store,
+    store_some,
+    total,
+    where,
+)
 
 
 @kernel
 def _take(
     values: Floats,
     rows: Ints,
-    columns: Ints,
+    places: Ints,
     fill: Floats,
     shift: Floats,
     scale: Floats,
     out: Floats,
 ) -> bool:
-    """Return whether every value is finite."""
-    is_finite, is_run, zeros = True, True, splat(0.0)  # Zero times infinity or NaN is NaN.
+    """Return whether every value is finite. `places` lists the columns, padded to whole vectors."""
+    columns, is_run, zeros = places[: len(fill)], True, splat(0.0)
     for c in range(len(columns)):
         is_run &= columns[c] == columns[0] + c
-    for first in range(0, len(columns), _BLOCK):
-        last = min(first + _BLOCK, len(columns))
-        whole = last - (last - first) % LANES if is_run else first
-        for r in range(len(rows)):
-            source, target = values[rows[r]], out[r]
-            for c in range(first, whole, LANES):
-                raw = load(source, columns[0] + c)
-                known = where(raw >= raw, raw, load(fill, c))
-                taken = (known - load(shift, c)) * load(scale, c)
+    for r in range(len(rows)):
+        source, target = values[rows[r]], out[r]
+        for c in range(0, len(columns), LANES):
+            left = len(columns) - c
+            raw = load_some(source, columns[0] + c, left) if is_run else gather(source, places, c)
+            known = where(raw >= raw, raw, load_some(fill, c, left))
+            taken = (known - load_some(shift, c, left)) * load_some(scale, c, left)
+            if left >= LANES:  # Some processors are slow to store under a mask.
                 store(target, c, taken)
-                zeros = fma(taken, 0.0, zeros)
-            for c in range(max(whole, 0), last):
-                raw = source[np.uint64(columns[c])]
-                target[c] = ((raw if raw == raw else fill[c]) - shift[c]) * scale[c]
-                is_finite &= abs(target[c]) < np.inf
-    return is_finite and total(zeros) == 0.0
+            else:
+                store_some(target, c, left, taken)
+            zeros = fma(taken, 0.0, zeros)  # NaN, unless it is finite.
+    return total(zeros) == 0.0
 
 
 @kernel
@@ -56,6 +61,12 @@ def _pool_prefixes(means: Floats, variances: Floats) -> None:
         mean = means[f] - means[0]
         sums, squares = sums + mean, squares + (variances[f] + mean * mean)
         variances[f] = squares / (f + 1) - (sums / (f + 1)) ** 2
+
+
+def refuse_infinity(values: Floats) -> Floats:
+    if np.isinf(values).any():
+        raise FitError("The features contain infinity. Use NaN for a value that is missing.")
+    return values
 
 
 @dataclass(frozen=True, eq=False)
@@ -150,13 +161,14 @@ class Fold:
             fill, shift, scale = self.fill[columns], self.shift[columns], self.scale[columns]
             if centre is not None:
                 shift += centre / scale
-            is_finite = _take(read_only(self.values), rows, columns, fill, shift, scale, taken)
+            places = np.concatenate([columns, columns[:1].repeat(LANES)])
+            is_finite = _take(read_only(self.values), rows, places, fill, shift, scale, taken)
         else:
             taken = self.values[rows][:, columns]
             is_finite = np.isfinite(taken.data).all()
         if not (is_finite or allow_missing):
             raise FitError("The features contain NaN or infinity. Put an imputer in the pipeline.")
-        return taken
+        return taken if is_finite or not self.is_dense else refuse_infinity(taken)
 
     def prefix_variances(self, width: int) -> Floats:
         """For each k up to `width`, the variance of all training values of the first k features."""

@@ -145,20 +145,39 @@ def load(typing: Any, array: Any, index: Any) -> Any:
     return (_vector(array, index), generate) if _is_contiguous(array) else None
 
 
+def _first_lanes(context: Any, builder: Any, signature: Any, values: Any) -> list[Any]:
+    """The pointer, alignment and mask of a masked access to (array, index, count)."""
+    limit = _spread(context, builder, values[2], signature.args[2])
+    pointer = _address(context, builder, signature, values, span=1)
+    return [pointer, cgutils.int32_t(8), builder.fcmp_ordered("<", _LANE_NUMBERS, limit)]
+
+
+def _call_masked(builder: Any, action: str, result: Any, arguments: list[Any]) -> Any:
+    kind = ir.FunctionType(result, [argument.type for argument in arguments])
+    name = f"llvm.masked.{action}.v{LANES}f64.p0"
+    return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), arguments)
+
+
 @intrinsic
 def load_some(typing: Any, array: Any, index: Any, count: Any) -> Any:
     """Read no more than `count` values, for the end of a row. Other lanes are 0."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        pointer = _address(context, builder, signature, values, span=1)
-        limit = _spread(context, builder, values[2], count)
-        mask = builder.fcmp_ordered("<", _LANE_NUMBERS, limit)
-        kind = ir.FunctionType(_DOUBLES, [pointer.type, cgutils.int32_t, _BITS, _DOUBLES])
-        name = f"llvm.masked.load.v{LANES}f64.p0"
-        function = cgutils.get_or_insert_function(builder.module, kind, name)
-        return builder.call(function, [pointer, cgutils.int32_t(8), mask, _DOUBLES(None)])
+        access = _first_lanes(context, builder, signature, values)
+        return _call_masked(builder, "load", _DOUBLES, [*access, _DOUBLES(None)])
 
     return (_vector(array, index, count), generate) if _is_contiguous(array) else None
+
+
+@intrinsic
+def store_some(typing: Any, array: Any, index: Any, count: Any, value: Any) -> Any:
+    """Write no more than `count` values."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        access = _first_lanes(context, builder, signature, values)
+        _call_masked(builder, "store", ir.VoidType(), [values[3], *access])
+
+    return (types.void(array, index, count, _vector), generate) if _is_contiguous(array) else None
 
 
 @intrinsic
@@ -260,6 +279,12 @@ def fma(typing: Any, a: Any, b: Any, c: Any) -> Any:
 @intrinsic
 def absolute(typing: Any, value: Any) -> Any:
     return _vector(value), _lanewise(_llvm("fabs"))
+
+
+@intrinsic
+def nearest_whole(typing: Any, value: Any) -> Any:
+    """Halves go to the even number."""
+    return _vector(value), _lanewise(_llvm("rint"))
 
 
 @intrinsic

@@ -48,6 +48,19 @@ def test_a_row_is_scored_the_same_alone_or_in_a_crowd():
     np.testing.assert_array_equal(model.predict_proba(X)[:3], model.predict_proba(X[:3]))
 
 
+@pytest.mark.parametrize("n_rows", [2, 3, 17, 33, 100, 511, 513])
+def test_wide_numeric_tables_with_gaps_ties_and_outliers(n_rows):
+    rng = np.random.default_rng(n_rows)
+    values = rng.standard_t(2, (n_rows + 70, 37)) + 0.3 * (np.arange(n_rows + 70) % 2)[:, None]
+    values[:, ::5] = values[:, ::5].round()
+    values[rng.random(values.shape) < 0.05] = np.nan
+    X, y, test = pd.DataFrame(values[:n_rows]), np.arange(n_rows) % 2, pd.DataFrame(values[n_rows:])
+    model = NaiveBayes().fit(X, y)
+    few = model.predict_proba(test[:20])
+    np.testing.assert_allclose(few, bayes_probabilities(X, y, test[:20]), atol=1e-8)
+    np.testing.assert_array_equal(few, model.predict_proba(test)[:20])
+
+
 def test_thousands_of_features_do_not_underflow():
     X, y = make_rows(0, 40, 5000, signal=0.5)
     model = NaiveBayes().fit(X, y)

@@ -7,9 +7,10 @@ from functools import partial
 import numpy as np
 
 from foldwise_engine.fold import Fold
-from foldwise_engine.jit import Floats, Ints, read_only
+from foldwise_engine.jit import Floats, Ints
 from foldwise_engine.results import FitError
-from foldwise_engine.transposing import transpose
+from foldwise_engine.simd import LANES, whole_vectors
+from foldwise_engine.transposing import in_row_order
 from foldwise_engine.workers import Threads, Worker
 
 _BLOCK_CELLS = 1 << 16  # Transposed at a time, so that they stay in cache.
@@ -36,23 +37,20 @@ def count_levels(fold: Fold, width: int) -> Ints:
     return np.zeros(len(columns), np.int64) if fold.levels is None else fold.levels[columns]
 
 
-def refuse_infinity(values: Floats) -> Floats:
-    if np.isinf(values).any():
-        raise FitError("The features contain infinity. Use NaN for a value that is missing.")
-    return values
+def take_block(fold: Fold, rows: Ints, block: slice) -> Floats:
+    """Some features of some rows, with NaN where a value is missing."""
+    return replace(fold, columns=fold.columns[block]).take(rows, allow_missing=True)
 
 
 def take_features(fold: Fold, rows: Ints, block: slice) -> Floats:
-    """Some features of some rows, as (n_features, n_rows), with NaN where a value is missing."""
-    part = replace(fold, columns=fold.columns[block])
-    values = np.empty((len(part.columns), len(rows)))
-    transpose(read_only(refuse_infinity(part.take(rows, allow_missing=True))), values)
-    return values
+    """`take_block`, as (n_features, n_rows)."""
+    return in_row_order(take_block(fold, rows, block).T)
 
 
 def for_each_block(task: BlockTask, n_features: int, n_rows: int, on: Threads | Worker) -> None:
     """Run a task on slices that cover the features, with a pool or on the calling worker."""
     step = max(_BLOCK_CELLS // n_rows, min(_CACHE_LINE, n_features // 4), 1)
+    step = whole_vectors(step) if step > LANES else step
     blocks = [slice(start, min(start + step, n_features)) for start in range(0, n_features, step)]
     if isinstance(on, Threads):
         on.run([[partial(task, block) for block in blocks]], is_quick=len(blocks) == 1)

@@ -4,27 +4,29 @@ from typing import NamedTuple
 
 import numpy as np
 
+from foldwise_engine.fold import refuse_infinity
 from foldwise_engine.jit import Floats, Ints, kernel, read_only, subroutine
-from foldwise_engine.learners.bayes.normal import log_chances
-from foldwise_engine.learners.by_feature import (
-    refuse_infinity,
-)
+from foldwise_engine.learners.bayes.normal import by_subtraction, log_chances, log_peak, try_series
 from foldwise_engine.simd import (
     LANES,
     aligned,
     lane_numbers,
     largest,
     load,
+    load_some,
     maximum,
     minimum,
+    nearest_whole,
     smallest,
     splat,
+    store,
     where,
     whole_vectors,
 )
 from foldwise_engine.workers import Worker
 
 _CHUNK = 4096  # Rows scored at a time.
+_FEW_ROWS = 64
 
 
 class FittedBayes(NamedTuple):
@@ -91,17 +93,48 @@ def _add_evidence(
                     sums[row] += logs[row]
 
 
+@kernel
+def _add_evidence_across(
+    model: FittedBayes, values: Floats, start: int, stop: int, scratch: Floats, out: Floats
+) -> None:
+    """The same sums for a few rows, with numeric features in the lanes."""
+    means, spreads, peaks, gaps, logs = scratch[0], scratch[1], scratch[2], scratch[3], scratch[4]
+    for first in range(start, stop, LANES):
+        count = min(LANES, stop - first)
+        steps = load_some(model.steps, first, count)
+        for label in range(len(out)):
+            for lane in range(count):
+                f = first + lane
+                means[lane], spreads[lane] = model.means[f, label], model.spreads[f, label]
+                peaks[lane] = log_peak(model.steps[f], spreads[lane])
+            mean, spread, peak = load(means, 0), load(spreads, 0), load(peaks, 0)
+            for row in range(len(values)):
+                gap = nearest_whole(load_some(values, (row, first), count) / steps) * steps - mean
+                store(gaps, row * LANES, gap)
+                store(logs, row * LANES, try_series(gap, steps, spread, peak))
+            for lane in range(count):
+                for row in range(len(values)):
+                    at = np.uint64(row * LANES + lane)
+                    log = logs[at]
+                    if log > 0.0:
+                        log = by_subtraction(gaps[at], model.steps[first + lane], spreads[lane])
+                    out[label, row] += log
+
+
 def joint_logs(model: FittedBayes, values: Floats, widths: Ints, worker: Worker) -> Floats:
     """The log of prior times likelihood at ascending widths: (n_widths, n_classes, n_rows)."""
     model, values = FittedBayes(*map(read_only, model)), read_only(refuse_infinity(values))
     logs = np.empty((len(widths), len(model.log_priors), len(values)))
-    scratch = aligned(3, whole_vectors(min(len(values), _CHUNK)))
+    if len(values) < _FEW_ROWS and len(model.level_logs) == 0:
+        add, scratch = _add_evidence_across, aligned(5, max(len(values), 1) * LANES)
+    else:
+        add, scratch = _add_evidence, aligned(3, whole_vectors(min(len(values), _CHUNK)))
     for start in range(0, len(values), _CHUNK):
         worker.check_cancelled()
         rows, done = slice(start, start + _CHUNK), 0
         sums = model.log_priors[:, None].repeat(len(values[rows]), axis=1)
         for place, width in enumerate(widths.tolist()):
-            _add_evidence(model, values[rows], done, width, scratch, sums)
+            add(model, values[rows], done, width, scratch, sums)
             logs[place, :, rows], done = sums, width
     return logs
 

@@ -10,7 +10,7 @@ import math
 
 import numpy as np
 
-from foldwise_engine.jit import Floats, subroutine
+from foldwise_engine.jit import Floats, inlined, subroutine
 from foldwise_engine.simd import (
     LANES,
     Vector,
@@ -43,24 +43,42 @@ def _distribution(z: float) -> float:
 
 
 @subroutine
-def _by_series(z: Vector, radius: float) -> Vector:
+def _by_series(z: Vector, radius: Vector) -> Vector:
     """The log of the sum. Its terms come from He_n(z) r^n / n!, by Hermite's recurrence."""
-    slope, square = z * radius, radius * radius
+    slope, square = z * radius, 0.0 - radius * radius
     even, odd, excess = splat(1.0), slope, splat(0.0)
     for n in range(2, _DEGREE + 1, 2):
-        even = fma(slope, odd, even * -square) * (1.0 / n)
-        odd = fma(slope, even, odd * -square) * (1.0 / (n + 1))
+        even = fma(slope, odd, even * square) * (1.0 / n)
+        odd = fma(slope, even, odd * square) * (1.0 / (n + 1))
         excess = fma(even, 1.0 / (n + 1), excess)
     t = excess / (2.0 + excess)  # log(1 + excess) is 2 atanh(t), and t is under 0.04.
     return t * fma(fma(fma(t * t, 2.0 / 7.0, 0.4), t * t, 2.0 / 3.0), t * t, 2.0)
 
 
 @subroutine
-def _by_subtraction(gap: float, step: float, spread: float) -> float:
+def by_subtraction(gap: float, step: float, spread: float) -> float:
+    """The log-probability at any distance from the mean; 0 for NaN."""
+    if np.isnan(gap):
+        return 0.0
     low, high = (gap - 0.5 * step) / spread, (gap + 0.5 * step) / spread
     if low > _ROUNDS_TO_ONE or high < _BELOW_FLOOR:
         return _LOG_FLOOR
     return math.log(max(_distribution(high) - _distribution(low), _FLOOR))
+
+
+@subroutine
+def log_peak(step: float, spread: float) -> float:
+    return _LOG_PEAK + math.log(step / spread)
+
+
+@inlined
+def try_series(gap: Vector, step: Vector, spread: Vector, peak: Vector) -> Vector:
+    """Log-probabilities at some distance from the mean. Positive where the series cannot serve."""
+    scale = 1.0 / spread
+    z, radius = gap * scale, splat(0.5 * step * scale)
+    logs = maximum(peak - 0.5 * z * z + _by_series(z, radius), _LOG_FLOOR)
+    logs = where(z < _HIGHEST, where(absolute(z) * radius < _REACH, logs, 1.0), 1.0)
+    return where(radius < _WIDEST, logs, 1.0)
 
 
 @subroutine
@@ -71,17 +89,11 @@ def log_chances(
 
     Both arrays are padded to whole vectors.
     """
-    radius, scale = 0.5 * step / spread, 1.0 / spread
-    reach = _REACH / radius if radius <= _WIDEST else 0.0
-    peak = _LOG_PEAK + math.log(2.0 * radius)
+    peak = log_peak(step, spread)
     for start in range(0, count, LANES):
-        z = (load(points, start) - mean) * scale
-        logs = maximum(peak - 0.5 * z * z + _by_series(z, radius), _LOG_FLOOR)
-        # A positive logarithm marks a point that the series cannot serve.
-        logs = where(z < _HIGHEST, where(absolute(z) < reach, logs, 1.0), 1.0)
+        logs = try_series(load(points, start) - mean, step, spread, peak)
         store(out, start, logs)
         if largest(logs) > 0.0:
             for i in range(start, min(start + LANES, count)):
                 if out[i] > 0.0:
-                    gap = points[i] - mean
-                    out[i] = 0.0 if np.isnan(gap) else _by_subtraction(gap, step, spread)
+                    out[i] = by_subtraction(points[i] - mean, step, spread)

@@ -8,23 +8,22 @@ import numpy as np
 
 from foldwise_engine.data import ALL, Dataset
 from foldwise_engine.fold import Fold
-from foldwise_engine.jit import Floats, Ints, kernel, subroutine
+from foldwise_engine.jit import Floats
+from foldwise_engine.learners.bayes.estimates import fit_features
 from foldwise_engine.learners.bayes.evidence import FittedBayes, joint_logs, normalise
 from foldwise_engine.learners.by_feature import (
     count_levels,
     for_each_block,
     for_each_chunk,
-    take_features,
+    take_block,
     weighed_rows,
 )
 from foldwise_engine.learners.frequencies import fits_from_probabilities
 from foldwise_engine.plan import Batch
 from foldwise_engine.results import FitError, Fits
-from foldwise_engine.simd import LANES, load_some, splat, total, where
 from foldwise_engine.workers import Threads, Worker
 
-_DEFAULT_STEP = 0.01
-_QUICK_WORK = 300_000  # Values times classes: about a millisecond.
+_QUICK_WORK = 80_000  # Values times classes: about a quarter of a millisecond.
 
 
 class Bayes(NamedTuple):
@@ -38,65 +37,6 @@ class Bayes(NamedTuple):
     def make_batches(members: Sequence[tuple[int, int, Any]], n_rows: int) -> Iterable[Batch]:
         candidates, widths, _ = zip(*members, strict=True)
         return [Batch(np.array(candidates), partial(_run, widths))]
-
-
-@subroutine
-def _mean_gap(ascending: Floats) -> float:
-    """Summed gap by gap: the range differs in the last bit, which can flip a rounding."""
-    gaps, count = 0.0, 0
-    for i in range(len(ascending) - 1):
-        gap = ascending[i + 1] - ascending[i]
-        gaps, count = gaps + (gap if gap > 0.0 else 0.0), count + (gap > 0.0)
-    return gaps / count if count else _DEFAULT_STEP
-
-
-@subroutine
-def _fit_normal(values: Floats, weights: Floats, step: float) -> tuple[float, float]:
-    """Round one class's values in place, and return their mean and spread."""
-    for i in range(len(values)):
-        values[i] = np.rint(values[i] / step)
-    known = sums = squares = splat(0.0)
-    for i in range(0, len(values), LANES):
-        x, share = load_some(values, i, len(values) - i), load_some(weights, i, len(values) - i)
-        known, sums = known + where(x >= x, share, 0.0), sums + where(x >= x, share * x, 0.0)
-    weight = total(known)
-    if weight == 0.0:
-        return 0.0, step / 6.0
-    mean = total(sums) / weight
-    for i in range(0, len(values), LANES):
-        x, share = load_some(values, i, len(values) - i), load_some(weights, i, len(values) - i)
-        squares = squares + where(x >= x, share * (x - mean) * (x - mean), 0.0)
-    return mean * step, max(np.sqrt(total(squares) / weight), 1.0 / 6.0) * step
-
-
-@subroutine
-def _fit_levels(values: Floats, weights: Floats, logs: Floats) -> None:
-    logs[:], weight = 1.0, float(len(logs))
-    for i in range(len(values)):
-        if not np.isnan(values[i]):
-            logs[int(values[i])] += weights[i]
-            weight += weights[i]
-    for level in range(len(logs)):
-        logs[level] = np.log(logs[level] / weight)
-
-
-@kernel
-def _fit_features(
-    values: Floats, ascending: Floats, weights: Floats, ends: Ints, first: int, out: FittedBayes
-) -> None:
-    """Fit features from `first` on. Rows are grouped by class, and `ends` closes each group."""
-    for f in range(first, first + len(values)):
-        logs = out.level_logs[out.level_starts[f] : out.level_starts[f + 1]]
-        if len(logs) == 0:
-            out.steps[f] = _mean_gap(ascending[f - first])
-        for label in range(len(ends)):
-            rows = slice(ends[label - 1] if label else 0, ends[label])
-            own, own_weights = values[f - first][rows], weights[rows]
-            if len(logs):
-                _fit_levels(own, own_weights, logs[:, label])
-            else:
-                normal = _fit_normal(own, own_weights, out.steps[f])
-                out.means[f, label], out.spreads[f, label] = normal
 
 
 def _fit(fold: Fold, width: int, on: Threads | Worker) -> FittedBayes:
@@ -119,8 +59,7 @@ def _fit(fold: Fold, width: int, on: Threads | Worker) -> FittedBayes:
     ends = np.cumsum(np.bincount(labels, minlength=fold.n_classes))
 
     def fit_block(block: slice, worker: Worker) -> None:
-        values = take_features(fold, rows, block)
-        _fit_features(values, np.sort(values), weights, ends, block.start, model)
+        fit_features(take_block(fold, rows, block), weights, ends, block.start, model)
 
     for_each_block(fit_block, len(levels), len(rows), on)
     if np.isinf(model.steps).any():

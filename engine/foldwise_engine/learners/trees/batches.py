@@ -8,7 +8,6 @@ import numpy as np
 
 from foldwise_engine.fold import Fold
 from foldwise_engine.jit import Floats, Ints
-from foldwise_engine.learners.by_feature import refuse_infinity
 from foldwise_engine.learners.frequencies import fits_from_probabilities
 from foldwise_engine.learners.trees.ranks import Ranked, in_table_order, shared_ranks
 from foldwise_engine.plan import Batch
@@ -24,7 +23,7 @@ def _run(
     score: Scorer, settings: list[Any], width: int, widest: int, fold: Fold, worker: Worker
 ) -> Fits:
     table = shared_ranks(fold, widest, worker)
-    test = refuse_infinity(fold.take(fold.test, width, allow_missing=True))
+    test = fold.take(fold.test, width, allow_missing=True)
     features = in_table_order(fold, width)
     return fits_from_probabilities(score(settings, fold, table, features, test, worker))
 

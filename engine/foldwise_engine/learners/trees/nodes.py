@@ -7,8 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from foldwise_engine.cancel import is_raised
+from foldwise_engine.fold import refuse_infinity
 from foldwise_engine.jit import Floats, Ints, inlined, kernel, read_only, subroutine
-from foldwise_engine.learners.by_feature import for_each_chunk, refuse_infinity
+from foldwise_engine.learners.by_feature import for_each_chunk
 from foldwise_engine.workers import Threads, Worker
 
 Records = NDArray[Any]
