@@ -188,7 +188,7 @@ class _Search(BaseSearchCV):
     def _refit(self, task: Task, is_fast: bool) -> None:
         best, started = configure(self.estimator, self.best_params_), time.perf_counter()
         if is_fast:
-            best = fit_exactly(best, task.X, task.y, task.fit_params)
+            best = fit_exactly(best, task.cheapest_form(), task.y, task.fit_params)
         else:
             best.fit(*([task.X] if task.y is None else [task.X, task.y]), **task.fit_params)
         self.best_estimator_, self.refit_time_ = best, time.perf_counter() - started

@@ -69,6 +69,11 @@ class Task:
                 "search from another. Replace lambdas and local classes with named ones."
             ) from error
 
+    def cheapest_form(self) -> Any:
+        """X, or the engine's matrix if that has been made and differs only in its memory order."""
+        is_same = type(self.X) is np.ndarray and self.X.dtype == np.float64
+        return vars(self).get("values", self.X) if is_same else self.X
+
     @cached_property
     def levels(self) -> Levels | None:
         return Levels.of(self.X)
