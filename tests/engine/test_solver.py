@@ -117,6 +117,29 @@ def test_many_free_copies_of_rows_do_not_stall_the_finisher(seed):
         assert violation(K, y, beta, np.full(900, C)) < 1e-6
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_a_long_run_of_pivots_outlasts_its_worn_bases(seed):
+    rng = np.random.default_rng(seed)
+    X = rng.random((2500, 5))
+    y = (X[:, 0] + rng.normal(size=2500) > 0.5).astype(int)
+    settings = {"kernel": "poly", "C": 1e5, "gamma": 2.5, "degree": 3, "coef0": 0}
+    model = SVC(**settings).fit(X, y)
+    K, beta = kernel_matrix(X, X, **settings), multipliers(model, len(y))
+    assert model.fit_status_ == 0
+    assert violation(K, y, beta, np.full(len(y), 1e5)) < model.tol
+
+
+@pytest.mark.parametrize("n_classes", [2, 4])
+@pytest.mark.parametrize("n_features", [1, 17, 150])
+def test_linear_scores_keep_their_digits_far_from_the_origin(n_features, n_classes):
+    X, y = make_rows(0, 120, n_features, n_classes=n_classes)
+    X = (X + 1e7) - 1e7
+    settings = {"kernel": "poly", "degree": 1, "gamma": 0.5, "decision_function_shape": "ovo"}
+    ours = SVC(**settings, tol=1e-8).fit(X[:90] + 1e7, y[:90]).decision_function(X[90:] + 1e7)
+    theirs = svm.SVC(**settings, tol=1e-8).fit(X[:90], y[:90]).decision_function(X[90:])
+    np.testing.assert_allclose(ours, theirs, atol=1e-4)
+
+
 @pytest.mark.parametrize("seed", range(30))
 @pytest.mark.parametrize("C", [0.01, 1, 1000])
 def test_scores_tie_where_the_optimum_is_w_zero(seed, C):

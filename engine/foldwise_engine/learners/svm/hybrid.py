@@ -30,6 +30,8 @@ N_TOTALS = 5
 
 _CHEAP_PIVOT = 8  # In SMO steps.
 _PIVOT_BURST = 32.0
+_SETBACKS = 12.0
+_PIVOTS_PER_SETBACK = 256
 
 
 class Solver(NamedTuple):
@@ -50,7 +52,7 @@ def allow(totals: Floats, max_steps: float, size: int) -> None:
     """Bound a new fit. Ordinary ones use under a hundredth of this work."""
     totals[STEPS_LEFT] = max_steps
     totals[WORK_LEFT] = 1e9 + 5e3 * size * size
-    totals[SETBACKS_LEFT] = 12.0
+    totals[SETBACKS_LEFT] = _SETBACKS
     totals[SMO_WORK] = 0.0
 
 
@@ -75,7 +77,9 @@ def solve_block(gram: Floats, dual: Dual, size: int, solver: Solver, tol: float)
             steps, state = run_active_set(gram, solver.diagonal, dual, size, basis, tol, burst)
             totals[WORK_LEFT] -= steps * cost
             totals[SMO_WORK] = 0.0
-            totals[SETBACKS_LEFT] -= state == STUCK
+            # Round-off wears a basis out in time, so a long run earns fresh starts.
+            earned = min(totals[SETBACKS_LEFT] + steps / _PIVOTS_PER_SETBACK, _SETBACKS)
+            totals[SETBACKS_LEFT] = earned - (state == STUCK)
             is_solved, is_finishing = state == SOLVED, state != STUCK
         else:
             burst = int(min(size // 8, totals[STEPS_LEFT]))
