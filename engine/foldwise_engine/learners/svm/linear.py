@@ -8,8 +8,8 @@ from foldwise_engine.simd import LANES, Vector, clear, fma, load, load_some, spl
 
 
 @subroutine
-def is_cheaper_by_normal(points: Points, function: Kernel, n_rows: int) -> bool:
-    return function.kind == LINEAR and points.storage == DENSE and 2 * function.width < n_rows
+def has_normal(points: Points, function: Kernel) -> bool:
+    return function.kind == LINEAR and points.storage == DENSE
 
 
 @inlined

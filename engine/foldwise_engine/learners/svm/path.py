@@ -14,7 +14,7 @@ from foldwise_engine.learners.svm.fit import fit_pair, rescale
 from foldwise_engine.learners.svm.gradient import drop_anchor, recompute
 from foldwise_engine.learners.svm.gram import Kernel
 from foldwise_engine.learners.svm.hybrid import HANDOVER, STEPS_LEFT, Solver, allow
-from foldwise_engine.learners.svm.linear import add_scores_by_normals, is_cheaper_by_normal
+from foldwise_engine.learners.svm.linear import add_scores_by_normals, has_normal
 from foldwise_engine.learners.svm.row_cache import (
     RowCache,
     fill_share,
@@ -143,7 +143,7 @@ def _score(function: Kernel, begin: int, end: int, scratch: Scratch, out: Soluti
         for index in range(out.scores.shape[1]):
             clear(out.scores[j, index], n_columns)
     points, multipliers, sums = cache.points, out.multipliers[begin:end], out.scores[begin:end]
-    if is_cheaper_by_normal(points, function, len(cache.slot_of)):
+    if has_normal(points, function) and 2 * function.width < len(cache.slot_of):
         for j in range(end - begin if n_columns else 0):
             add_scores_by_normals(points, function, multipliers[j], cache.normal, sums[j])
     else:

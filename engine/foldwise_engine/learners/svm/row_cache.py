@@ -10,10 +10,11 @@ from foldwise_engine.callback import call_back
 from foldwise_engine.cancel import is_raised
 from foldwise_engine.jit import Flags, Floats, Ints, subroutine
 from foldwise_engine.learners.svm.gram import Kernel, Points, fill_rows
-from foldwise_engine.learners.svm.linear import add_by_normal, is_cheaper_by_normal
+from foldwise_engine.learners.svm.linear import add_by_normal, has_normal
 from foldwise_engine.simd import LANES, add_rows, transpose_tile
 
 CHUNK = 64  # Rows fetched at a time. A cache holds every row, or at least twice this many.
+NARROW = 64  # With no more features, computing a block's entries beats gathering them.
 _HAND, _CLOCK, _IS_WHOLE = range(3)
 
 
@@ -126,7 +127,9 @@ def accumulate(
 ) -> None:
     """Add a weighted sum of kernel rows, over one segment, to out[offset:]."""
     start, stop = cache.points.starts[segment], cache.points.starts[segment + 1]
-    if is_cheaper_by_normal(cache.points, kernel, len(rows)):
+    # Blocks need no whole rows of narrow points, so these would be computed for this sum alone.
+    is_unheld = cache.points.rows.shape[1] <= NARROW and not is_whole(cache)
+    if has_normal(cache.points, kernel) and (is_unheld or 2 * kernel.width < len(rows)):
         add_by_normal(cache.points, kernel, rows, factors, segment, out, offset, cache.normal)
         return
     if is_whole(cache):

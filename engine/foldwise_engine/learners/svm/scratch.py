@@ -10,14 +10,13 @@ from foldwise_engine.learners.svm.dual import Dual
 from foldwise_engine.learners.svm.gram import DENSE, Points
 from foldwise_engine.learners.svm.hybrid import N_TOTALS
 from foldwise_engine.learners.svm.path import Scratch
-from foldwise_engine.learners.svm.row_cache import CHUNK, RowCache
+from foldwise_engine.learners.svm.row_cache import CHUNK, NARROW, RowCache
 from foldwise_engine.learners.svm.working_set import MAX_BLOCK, MAX_NONCONVEX_BLOCK, Block
 from foldwise_engine.simd import LANES, aligned
 
 Shape = tuple[int, int]
 
 _IN_PLACE_ROWS = 512  # Two classes with no more rows than this are solved on the whole matrix.
-_NARROW = 64  # With no more features, computing a block's entries beats gathering them.
 _N_VECTORS = 20
 
 # The functions under `register_jitable` run as Python for a search, and compiled in callers' code.
@@ -69,7 +68,7 @@ def _assemble_cache(points: Points, values: Floats, cancel: Ints) -> RowCache:
         last_used=_ints(n_slots),
         slots=_ints(CHUNK),
         missing=np.zeros((2, CHUNK), np.int64),
-        normal=np.empty(min(points.rows.shape[1], n_rows) + LANES),
+        normal=np.empty(min(points.rows.shape[1], max(n_rows, NARROW)) + LANES),
         counters=_ints(3),
         helper=_ints(2),
         cancel=cancel,
@@ -83,7 +82,7 @@ def assemble_scratch(
     """From buffers of the shapes that `buffer_shapes` gives. `v` holds the vectors, zeroed."""
     size, capacity, n_members = v.shape[1], len(gram), len(directions)
     width = points.rows.shape[1]
-    is_narrow = points.storage == DENSE and width <= _NARROW
+    is_narrow = points.storage == DENSE and width <= NARROW
     block = Block(
         gram,
         Dual(v[0], v[1], v[2], v[3]),
