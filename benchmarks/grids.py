@@ -38,11 +38,11 @@ def paper_pipeline(scaler):
     return Pipeline([("scale", scaler), ("select", SelectKBest()), ("svc", svc)])
 
 
-def paper_search(search, scaler, X, y):
+def paper_search(search, scaler, X, y, n_jobs=CORES):
     """45 SVMs with balanced weights x the top 1 to 10 features x 10 folds."""
     pipeline = paper_pipeline(scaler)
     scoring = "roc_auc" if len(set(y)) == 2 else "balanced_accuracy"
-    return search(pipeline, PAPER_GRID, cv=folds(10), scoring=scoring, n_jobs=CORES).fit(X, y)
+    return search(pipeline, PAPER_GRID, cv=folds(10), scoring=scoring, n_jobs=n_jobs).fit(X, y)
 
 
 def _hand_fold(scaler, X, y, train, test):

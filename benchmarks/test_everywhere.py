@@ -1,6 +1,7 @@
 """Large grids, start-up and threads, beside the fastest peer."""
 
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 import numpy as np
@@ -79,15 +80,24 @@ def test_help(note):
     note(f"foldwise --help: {ours * 1e3:.0f} ms, {ours / bare:.2f} of importing click (target: 2).")
 
 
-def test_two_threads(note, table):
-    X, y = table("lung_radiomics_harvardrt")
-    search = foldwise.GridSearchCV(
-        paper_pipeline(MinMaxScaler()), PAPER_GRID, cv=folds(10), refit=False
+@pytest.mark.parametrize("name", ["paper grid", "spambase"])
+def test_two_threads(note, table, name):
+    """Two separate searches at once share nothing but the machine, and so show what it allows."""
+    if name == "spambase":
+        model, grid, n_splits, data = SVC(), RBF_GRID, 5, load_scaled(name)
+    else:
+        model, grid, n_splits = paper_pipeline(MinMaxScaler()), PAPER_GRID, 10
+        data = table("lung_radiomics_harvardrt")
+
+    def search(n_jobs):
+        options = {"cv": folds(n_splits), "refit": False, "n_jobs": n_jobs}
+        return foldwise.GridSearchCV(model, grid, **options).fit(*data).held_out_.scores
+
+    with ThreadPoolExecutor(2) as pool:
+        ways = partial(search, 1), partial(search, 2), lambda: list(pool.map(search, (1, 1)))
+        one, two, both = np.array([[seconds(way) for way in ways] for _ in range(5)]).T
+    np.testing.assert_array_equal(search(1), search(2))
+    note(
+        f"Two threads against one, {name}: {np.median(one / two):.2f}x (target: 1.85x); "
+        f"two separate searches at once, {np.median(2 * one / both):.2f}x."
     )
-    large = foldwise.GridSearchCV(SVC(), RBF_GRID, cv=folds(5), refit=False)
-    for name, each, data in (
-        ("paper grid", search, (X, y)),
-        ("spambase", large, load_scaled("spambase")),
-    ):
-        one, two = (seconds(partial(each.set_params(n_jobs=n).fit, *data), 9) for n in (1, 2))
-        note(f"Two threads against one, {name}: {one / two:.2f}x (target: 1.85x).")

@@ -38,13 +38,18 @@ def score_gaps(ours, theirs):
 )
 def test_paper_grid(race, note, table, name, scaling, targets):
     inputs = SCALERS[scaling], *table(name)
-    peers = {"GridSearchCV": partial(paper_search, GridSearchCV, *inputs)}
-    peers["hand_loop"] = partial(hand_loop, *inputs)
+    stock = partial(paper_search, GridSearchCV, *inputs)
+    peers = {"GridSearchCV": (stock, targets[0])}
+    if len(targets) > 1:
+        peers["hand_loop"] = partial(hand_loop, *inputs), targets[1]
+    if scaling == "min-max" and len(inputs[1]) < 300:  # Processes may cost more than they save.
+        peers["one_process"] = partial(stock, n_jobs=1), targets[0]
     work = f"{name}, paper grid, {scaling}"
-    ours, theirs, *by_hand = race(
+    ours, theirs, *others = race(
         work,
         partial(paper_search, foldwise.GridSearchCV, *inputs),
-        **dict(zip(peers, zip(peers.values(), targets, strict=False), strict=False)),
+        rounds=15,
+        **peers,
     )
 
     assert ours.cv_results_["converged"].all()
@@ -54,7 +59,7 @@ def test_paper_grid(race, note, table, name, scaling, targets):
         f"{work}: mean scores differ by {np.median(gaps):.1g} in the median, {gaps.max():.1g} at "
         f"most; best {ours.best_score_:.4f} against {theirs.best_score_:.4f}."
     )
-    for scores, is_comparable, _ in by_hand:
+    for scores, is_comparable, _ in others[:1]:
         agreement = ((scores >= 0) == ours.held_out_.predicted)[is_comparable].mean()
         note(f"  {agreement:.3%} of {is_comparable.sum():,} comparable held-out labels agree.")
         assert agreement >= 0.998

@@ -144,11 +144,11 @@ def test_cross_validation(ratios, name, work):
 def test_search(ratios, name):
     X, y = load_scaled(name, 1000)
 
-    def run(library):
-        search = library.GridSearchCV(svm.SVC(), RBF_GRID, cv=folds(5), n_jobs=CORES)
-        return search.fit(X, y).cv_results_["mean_test_score"]
+    def run(search):
+        return search(svm.SVC(), RBF_GRID, cv=folds(5)).fit(X, y).cv_results_["mean_test_score"]
 
-    found, expected, ratios[name]["Grid"] = race(run, foldwise, model_selection)
+    peers = (partial(model_selection.GridSearchCV, n_jobs=n_jobs) for n_jobs in (1, CORES))
+    found, expected, ratios[name]["Grid"] = race(run, foldwise.GridSearchCV, *peers)
     assert np.abs(found - expected).mean() <= 0.002
 
 
