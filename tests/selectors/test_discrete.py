@@ -242,3 +242,12 @@ def test_a_search_sorts_once_and_discretises_once_a_fold(monkeypatch):
 )
 def test_estimator_checks(selector):
     check_estimator(selector)
+
+
+def test_p_values_follow_the_last_fit():
+    selector = SelectKBest(k=2)
+    assert not hasattr(selector, "pvalues_")
+    for seed in range(2):
+        X, y = make_rows(seed, n_classes=3)
+        np.testing.assert_allclose(selector.fit(X, y).pvalues_, f_classif(X, y)[1], rtol=1e-9)
+    assert selector.set_params(score_func=information_gain).fit(X, y).pvalues_ is None

@@ -34,7 +34,7 @@ from foldwise_engine.results import FitError, Fits
 from foldwise_engine.workers import Worker
 
 _SMALL_MATRIX = 4 << 20  # Bytes that stay in the processor's cache.
-_SAMPLE = 32
+_SAMPLE = 32  # Rows whose mean is the centre.
 _LARGE = 500_000  # Values, a pass over which repays waking a thread.
 _WIDE = 64  # Features beyond which reading a measure from memory beats computing it again.
 

@@ -19,7 +19,7 @@ from foldwise_engine.learners.svm.row_cache import (
 )
 
 _WIDE = 64  # With more features, mirroring an entry is far cheaper than computing it.
-_DENSE_SHARE = 1 / 8  # Of its matrix, that a fit needs before it shows if it will need most.
+_DENSE_SHARE = 1 / 8  # Only after computing this much does a fit show whether it needs the rest.
 _THREAD_WORK = 8e6  # Entries times features that repay waking a thread: 0.15 ms.
 _WHOLE = -1
 
@@ -79,8 +79,8 @@ def helping(scratch: Scratch, jobs: np.ndarray, n_threads: int) -> Iterator[None
         else:
             fill(segment, count, n_entries)
 
-    # A matrix that is solved in place is needed whole, and a small one is not worth the doubt.
-    # With more features than rows, most rows are support vectors.
+    # A matrix that is solved in place is needed whole. A small one is not worth the doubt, and
+    # with more features than rows, most rows are support vectors.
     is_small = can_be_whole and (n_rows**2 < 16 * per_thread or n_rows < width)
     if (len(scratch.block.members) == 0 or is_small) and n_rows**2 > 4 * per_thread:
         fill(_WHOLE, n_rows, n_rows**2 // 2)
