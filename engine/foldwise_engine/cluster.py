@@ -88,18 +88,20 @@ class Cluster:
                     raise Cancelled
                 with self._client.as_current(), suppress(TimeoutError, CancelledError):
                     wait(list(running), timeout=0.5, return_when="FIRST_COMPLETED")
-                lost = [future for future in running if future.cancelled()]
-                for future in lost:  # Every worker that held the data has gone.
-                    waiting += running.pop(future)
-                if lost:
+                is_data_lost = False
+                for future in [future for future in running if future.done()]:
+                    try:
+                        outcomes = future.result()
+                    except CancelledError:  # Every worker that held the data, or this, has gone.
+                        waiting += running[future]
+                        is_data_lost = True
+                    else:
+                        self._collect(outcomes, deliver)
+                    del running[future]
+                if is_data_lost:
                     if (resends := resends + 1) > _MAX_RESENDS:
                         raise OSError("The cluster keeps losing its workers. See their logs.")
                     shared = self._share(job)
-                for future in [
-                    future for future in running if future.status in ("finished", "error")
-                ]:
-                    self._collect(future.result(), deliver)
-                    del running[future]
         finally:
             self._client.cancel(list(running))
 

@@ -1,5 +1,6 @@
 import os
 import signal
+from concurrent.futures import CancelledError
 
 import numpy as np
 import pandas as pd
@@ -61,9 +62,24 @@ def test_a_command_gives_the_same_bytes(client, tmp_path, monkeypatch):
         assert (tmp_path / "remote" / name).read_bytes() == (tmp_path / "local" / name).read_bytes()
 
 
+def test_a_result_that_is_lost_before_it_is_fetched_is_redone(client, monkeypatch):
+    fetch, losses = distributed.Future.result, [CancelledError()]
+
+    def lose_once(future):
+        if losses:
+            raise losses.pop()
+        return fetch(future)
+
+    monkeypatch.setattr(distributed.Future, "result", lose_once)
+    local = foldwise.GridSearchCV(SVC(), {"C": [1, 10]}).fit(*make_rows(0))
+    remote = clone(local).set_params(client=client).fit(*make_rows(0))
+    assert not losses
+    np.testing.assert_array_equal(remote.held_out_.scores, local.held_out_.scores)
+
+
 @pytest.mark.parametrize("n_killed", [1, 2])
 def test_lost_workers_cost_only_their_batches(client, n_killed):
-    client.wait_for_workers(2)
+    client.wait_for_workers(2, timeout=60)
     (X, y), done = make_rows(0, 200), []
     plan = Plan(
         [arrays.Candidate((), arrays.SVM(C=C)) for C in (1, 10)],
