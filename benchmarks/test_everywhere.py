@@ -82,7 +82,7 @@ def test_help(note):
 
 @pytest.mark.parametrize("name", ["paper grid", "spambase"])
 def test_two_threads(note, table, name):
-    """Two separate searches at once share nothing but the machine, and so show what it allows."""
+    """Two separate searches at once share only the machine and the interpreter's lock."""
     if name == "spambase":
         model, grid, n_splits, data = SVC(), RBF_GRID, 5, load_scaled(name)
     else:

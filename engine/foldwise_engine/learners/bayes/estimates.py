@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from foldwise_engine.jit import Floats, Ints, kernel, read_only, subroutine
+from foldwise_engine.jit import Floats, Ints, kernel, subroutine
 from foldwise_engine.learners.bayes.evidence import FittedBayes
 from foldwise_engine.simd import (
     LANES,
@@ -17,7 +17,7 @@ from foldwise_engine.simd import (
     store,
     where,
 )
-from foldwise_engine.transposing import transpose
+from foldwise_engine.transposing import in_row_order
 
 _DEFAULT_STEP = 0.01
 _NETWORK_ROWS = 512  # More are sorted faster one feature at a time.
@@ -123,8 +123,5 @@ def fit_features(values: Floats, weights: Floats, ends: Ints, first: int, out: F
     """Fit features from `first` on. Rows are grouped by class, and `ends` closes each group."""
     to_sort, lines = values, aligned(_NETWORK_ROWS, LANES, zeroed=False)
     if len(values) > _NETWORK_ROWS:
-        columns, to_sort = np.empty(values.shape[::-1]), np.empty(values.shape)
-        transpose(read_only(values), columns)
-        columns.sort()
-        transpose(read_only(columns), to_sort)
+        to_sort = in_row_order(np.sort(in_row_order(values.T)).T)
     _fit_features(values, to_sort, weights, ends, first, lines, out)

@@ -4,7 +4,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from foldwise_engine.fold import refuse_infinity
 from foldwise_engine.jit import Floats, Ints, kernel, read_only, subroutine
 from foldwise_engine.learners.bayes.normal import by_subtraction, log_chances, log_peak, try_series
 from foldwise_engine.simd import (
@@ -26,7 +25,7 @@ from foldwise_engine.simd import (
 from foldwise_engine.workers import Worker
 
 _CHUNK = 4096  # Rows scored at a time.
-_FEW_ROWS = 64
+_FEW_ROWS = 64  # With fewer, vectors over the rows would be short or part empty.
 
 
 class FittedBayes(NamedTuple):
@@ -123,7 +122,7 @@ def _add_evidence_across(
 
 def joint_logs(model: FittedBayes, values: Floats, widths: Ints, worker: Worker) -> Floats:
     """The log of prior times likelihood at ascending widths: (n_widths, n_classes, n_rows)."""
-    model, values = FittedBayes(*map(read_only, model)), read_only(refuse_infinity(values))
+    model, values = FittedBayes(*map(read_only, model)), read_only(values)
     logs = np.empty((len(widths), len(model.log_priors), len(values)))
     if len(values) < _FEW_ROWS and len(model.level_logs) == 0:
         add, scratch = _add_evidence_across, aligned(5, max(len(values), 1) * LANES)

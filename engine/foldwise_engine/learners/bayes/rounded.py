@@ -7,7 +7,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from foldwise_engine.data import ALL, Dataset
-from foldwise_engine.fold import Fold
+from foldwise_engine.fold import Fold, refuse_infinity
 from foldwise_engine.jit import Floats
 from foldwise_engine.learners.bayes.estimates import fit_features
 from foldwise_engine.learners.bayes.evidence import FittedBayes, joint_logs, normalise
@@ -85,7 +85,8 @@ def predict(model: FittedBayes, values: Floats, threads: Threads) -> Floats:
     is_quick = chances.size * len(model.steps) < _QUICK_WORK
 
     def score(rows: slice, worker: Worker) -> None:
-        chances[rows] = normalise(joint_logs(model, values[rows], widths, worker))[0]
+        logs = joint_logs(model, refuse_infinity(values[rows]), widths, worker)
+        chances[rows] = normalise(logs)[0]
 
     for_each_chunk(score, len(values), threads, is_quick)
     return chances
