@@ -1,5 +1,6 @@
 """A backend on a Dask cluster. The same batches run there, so the results have the same bits."""
 
+import time
 from collections import deque
 from collections.abc import Iterable
 from concurrent.futures import CancelledError
@@ -17,6 +18,7 @@ from foldwise_engine.workers import Threads
 
 _TASK_SECONDS = 0.5  # Long enough to hide the scheduler, short enough to lose.
 _MAX_RESENDS = 5
+_LOSING_WORKERS = "The cluster keeps losing its workers. See their logs."
 
 _Item = tuple[int, Split, int]  # A split's number, the split, and a batch's number.
 
@@ -51,7 +53,15 @@ class Cluster:
         self._seconds, self._n_batches = 0.0, 0
 
     def _send(self, contents: Any) -> Any:
-        return self._client.scatter(_Parcel(contents), broadcast=True, hash=False)
+        from distributed.comm import CommClosedError
+
+        for _ in range(_MAX_RESENDS):
+            try:
+                return self._client.scatter(_Parcel(contents), broadcast=True, hash=False)
+            except (CommClosedError, ValueError) as error:  # A worker, or all, died meanwhile.
+                cause = error
+                time.sleep(0.2)
+        raise OSError(_LOSING_WORKERS) from cause
 
     def _share(self, job: Job) -> tuple[Any, Any]:
         if self._table[0] is not job.data.values or self._table[1].status != "finished":
@@ -100,7 +110,7 @@ class Cluster:
                     del running[future]
                 if is_data_lost:
                     if (resends := resends + 1) > _MAX_RESENDS:
-                        raise OSError("The cluster keeps losing its workers. See their logs.")
+                        raise OSError(_LOSING_WORKERS)
                     shared = self._share(job)
         finally:
             self._client.cancel(list(running))

@@ -62,15 +62,23 @@ def test_a_command_gives_the_same_bytes(client, tmp_path, monkeypatch):
         assert (tmp_path / "remote" / name).read_bytes() == (tmp_path / "local" / name).read_bytes()
 
 
-def test_a_result_that_is_lost_before_it_is_fetched_is_redone(client, monkeypatch):
-    fetch, losses = distributed.Future.result, [CancelledError()]
+@pytest.mark.parametrize(
+    ("owner", "method", "loss"),
+    [
+        (distributed.Future, "result", CancelledError()),
+        (distributed.Client, "scatter", distributed.comm.CommClosedError()),
+        (distributed.Client, "scatter", ValueError("Can not use replicate to delete data")),
+    ],
+)
+def test_what_is_lost_in_transit_is_redone(client, monkeypatch, owner, method, loss):
+    transfer, losses = getattr(owner, method), [loss]
 
-    def lose_once(future):
+    def lose_once(*arguments, **options):
         if losses:
             raise losses.pop()
-        return fetch(future)
+        return transfer(*arguments, **options)
 
-    monkeypatch.setattr(distributed.Future, "result", lose_once)
+    monkeypatch.setattr(owner, method, lose_once)
     local = foldwise.GridSearchCV(SVC(), {"C": [1, 10]}).fit(*make_rows(0))
     remote = clone(local).set_params(client=client).fit(*make_rows(0))
     assert not losses
